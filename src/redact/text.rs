@@ -1,0 +1,142 @@
+//! Small scanning tools. Positions are byte offsets on character boundaries.
+
+use std::ops::Range;
+
+/// The end of the run of `belongs` characters that starts at `at`.
+pub(super) fn run_end(text: &str, at: usize, belongs: impl Fn(char) -> bool) -> usize {
+    text[at..]
+        .find(|c| !belongs(c))
+        .map_or(text.len(), |length| at + length)
+}
+
+/// The start of the run of `belongs` characters that ends at `at`.
+pub(super) fn run_start(text: &str, at: usize, belongs: impl Fn(char) -> bool) -> usize {
+    text[..at].trim_end_matches(belongs).len()
+}
+
+/// Every longest run of `belongs` characters within `range`.
+pub(super) fn runs(
+    text: &str,
+    range: Range<usize>,
+    belongs: impl Fn(char) -> bool + Copy,
+) -> impl Iterator<Item = Range<usize>> {
+    let text = &text[..range.end];
+    let mut at = range.start;
+    std::iter::from_fn(move || {
+        let start = at + text[at..].find(belongs)?;
+        at = run_end(text, start, belongs);
+        Some(start..at)
+    })
+}
+
+/// `text` up to at most `reach` bytes past `at`. Bounded look-ahead keeps every scan linear.
+pub(super) fn within(text: &str, at: usize, reach: usize) -> &str {
+    &text[..text.floor_char_boundary(at + reach)]
+}
+
+/// At most `reach` bytes of `text` before `at`.
+pub(super) fn behind(text: &str, at: usize, reach: usize) -> &str {
+    &text[text.ceil_char_boundary(at.saturating_sub(reach))..at]
+}
+
+/// The word that ends one space before `at`, or else the empty string.
+pub(super) fn word_before(text: &str, at: usize) -> &str {
+    let before = behind(text, at, 32).strip_suffix(' ').unwrap_or_default();
+    &before[run_start(before, before.len(), char::is_alphanumeric)..]
+}
+
+/// The word that starts one space after `at`, or else the empty string.
+pub(super) fn word_after(text: &str, at: usize) -> &str {
+    let after = within(text, at, 32)[at..]
+        .strip_prefix(' ')
+        .unwrap_or_default();
+    &after[..run_end(after, 0, char::is_alphanumeric)]
+}
+
+/// Whether an ASCII word may start at `at`. A Chinese or Korean letter before it is a boundary,
+/// and so is an escape such as `\n`.
+pub(super) fn starts_word(text: &str, at: usize) -> bool {
+    match text.as_bytes()[..at] {
+        [.., b'\\', b'n' | b'r' | b't'] | [] => true,
+        [.., last] => !last.is_ascii_alphanumeric(),
+    }
+}
+
+/// Whether `word` is in the space-separated `list`, in any letter case.
+pub(super) fn is_among(word: &str, list: &str) -> bool {
+    list.as_bytes()
+        .split(|&byte| byte == b' ')
+        .any(|entry| entry.eq_ignore_ascii_case(word.as_bytes()))
+}
+
+/// The first entry of the space-separated `list` that `text` begins with.
+pub(super) fn opening<'a>(text: &str, list: &'a str) -> Option<&'a str> {
+    list.split_ascii_whitespace()
+        .find(|entry| text.starts_with(entry))
+}
+
+pub(super) fn is_digits(text: &str) -> bool {
+    !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit())
+}
+
+pub(super) fn has_digit(text: &str) -> bool {
+    text.bytes().any(|byte| byte.is_ascii_digit())
+}
+
+pub(super) fn is_lowercase(text: &str) -> bool {
+    !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_lowercase())
+}
+
+/// Whether `word` is a capital and then small letters.
+pub(super) fn is_capitalised(word: &str) -> bool {
+    let mut letters = word.chars();
+    letters.next().is_some_and(char::is_uppercase)
+        && !letters.as_str().is_empty()
+        && letters.all(char::is_lowercase)
+}
+
+pub(super) fn is_han(c: char) -> bool {
+    matches!(c, '\u{3400}'..='\u{9fff}')
+}
+
+pub(super) fn is_hangul(c: char) -> bool {
+    matches!(c, '\u{ac00}'..='\u{d7a3}')
+}
+
+/// Whether `c` is a letter or punctuation of a script that puts no space around a value.
+pub(super) fn is_cjk(c: char) -> bool {
+    matches!(c, '\u{3000}'..='\u{9fff}' | '\u{ff00}'..='\u{ff65}') || is_hangul(c)
+}
+
+/// Whether `c` may be part of a token: anything but spaces, Chinese and Korean, and dashes.
+pub(super) fn is_token_char(c: char) -> bool {
+    c.is_ascii_graphic() || !(c.is_ascii() || c.is_whitespace() || is_cjk(c) || "—…→".contains(c))
+}
+
+/// The plain form of `c`, or `None` if it is invisible and could only hide or disguise something.
+pub(super) fn plain(c: char) -> Option<char> {
+    match c {
+        ' '..='~' => Some(c),
+        '\u{ad}' | '\u{34f}' | '\u{61c}' | '\u{115f}' | '\u{1160}' | '\u{17b4}' | '\u{17b5}' => {
+            None
+        }
+        '\u{180b}'..='\u{180f}' | '\u{200b}'..='\u{200f}' | '\u{202a}'..='\u{202e}' => None,
+        '\u{2060}'..='\u{206f}' | '\u{3164}' | '\u{fe00}'..='\u{fe0f}' | '\u{feff}' => None,
+        '\u{ffa0}' | '\u{fff9}'..='\u{fffb}' | '\u{1d173}'..='\u{1d17a}' => None,
+        '\u{e0000}'..='\u{e0fff}' => None,
+        '\u{2010}'..='\u{2013}' | '\u{2212}' => Some('-'),
+        '０'..='９'
+        | 'Ａ'..='Ｚ'
+        | 'ａ'..='ｚ'
+        | '＠'
+        | '．'
+        | '－'
+        | '＿'
+        | '／'
+        | '＝'
+        | '＋' => char::from_u32(u32::from(c) - 0xfee0),
+        _ if c.is_whitespace() => Some(' '),
+        _ if c.is_control() => None,
+        _ => Some(c),
+    }
+}
