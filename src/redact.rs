@@ -30,10 +30,22 @@ use excerpt::Excerpt;
 use mark::{Findings, Mark};
 use terms::Terms;
 
-/// Text that may be stored in the clear. Only this module makes one.
+/// Text that may be stored in the clear. Only this module makes one; the rest of the crate can only
+/// read one back from where it was stored.
 ///
 /// It is a single line with no control, bidirectional or zero-width characters.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize)]
+#[derive(
+    Clone,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    serde::Serialize,
+    serde::Deserialize,
+)]
 pub struct Clear(String);
 
 impl Clear {
@@ -58,9 +70,7 @@ pub struct Redactor {
 impl Redactor {
     /// A redactor whose every method also masks `terms`, in any letter case.
     pub fn with_terms(terms: &[String]) -> Self {
-        Self {
-            terms: Terms::new(terms),
-        }
+        Self { terms: Terms::new(terms) }
     }
 
     /// The opening of a message, in at most 160 characters, less code blocks and pasted data.
@@ -102,12 +112,7 @@ impl Redactor {
         self.terms.find(&mut found);
         credential::find(&mut found);
         network::find_emails(&mut found);
-        Clear(
-            found
-                .first_mark()
-                .map_or(text, |mark| mark.as_str())
-                .to_owned(),
-        )
+        Clear(found.first_mark().map_or(text, |mark| mark.as_str()).to_owned())
     }
 
     /// The whole of `text`, with marks for its secrets, email addresses and card numbers.

@@ -33,17 +33,13 @@ fn english(text: &str, number: &Range<usize>) -> Option<Range<usize>> {
     let start = run_end(text, number.end, |c| c.is_ascii_alphabetic());
     text[start..].starts_with(' ').then_some(())?;
     let near = within(text, start, 90);
-    let end = run_end(near, start, |c| {
-        c.is_alphanumeric() && c < '\u{3000}' || " ,.#-'".contains(c)
-    });
+    let end =
+        run_end(near, start, |c| c.is_alphanumeric() && c < '\u{3000}' || " ,.#-'".contains(c));
     let mut parts = runs(text, start..end, char::is_alphanumeric).take_while(|word| {
         text[word.clone()].starts_with(|c: char| c.is_uppercase() || c.is_ascii_digit())
     });
-    let street = parts
-        .by_ref()
-        .take(5)
-        .skip(1)
-        .find(|word| is_among(&text[word.clone()], STREETS))?;
+    let street =
+        parts.by_ref().take(5).skip(1).find(|word| is_among(&text[word.clone()], STREETS))?;
     let mut end = street.end;
     for part in parts {
         // A full stop after a whole word ends the sentence; after `St` or `Apt` it does not.
@@ -63,9 +59,8 @@ fn english(text: &str, number: &Range<usize>) -> Option<Range<usize>> {
 fn chinese(text: &str, number: &Range<usize>) -> Option<Range<usize>> {
     const UNITS: &str = "号楼 号院 号 號 弄 栋 幢 单元 楼 层 室";
 
-    let is_street = text[..number.start]
-        .trim_end()
-        .ends_with(['路', '街', '道', '巷', '弄', '村', '同']);
+    let is_street =
+        text[..number.start].trim_end().ends_with(['路', '街', '道', '巷', '弄', '村', '同']);
     opening(text[number.end..].trim_start(), UNITS).filter(|_| is_street)?;
     let before = behind(text, number.start, 66);
     let place = before.len()
@@ -84,9 +79,7 @@ fn chinese(text: &str, number: &Range<usize>) -> Option<Range<usize>> {
 /// `서울시 강남구 테헤란로 152`
 fn korean(text: &str, number: &Range<usize>) -> Option<Range<usize>> {
     let street_end = text[..number.start].trim_end_matches(' ').len();
-    text[..street_end]
-        .ends_with(['로', '길', '동'])
-        .then_some(())?;
+    text[..street_end].ends_with(['로', '길', '동']).then_some(())?;
     let street = run_start(text, street_end, |c| is_hangul(c) || c.is_ascii_digit());
     let mut start = street;
     loop {
@@ -99,9 +92,7 @@ fn korean(text: &str, number: &Range<usize>) -> Option<Range<usize>> {
         }
         start -= region.len() + 1;
     }
-    let end = run_end(text, number.end, |c| {
-        c.is_ascii_digit() || " ,-번길동호층".contains(c)
-    });
+    let end = run_end(text, number.end, |c| c.is_ascii_digit() || " ,-번길동호층".contains(c));
     (start < street).then(|| start..text[..end].trim_end_matches([' ', ',']).len())
 }
 
@@ -113,17 +104,13 @@ fn plate(text: &str, number: &Range<usize>) -> Option<Range<usize>> {
 
     let is_serial = |c: char| c.is_ascii_uppercase() || c.is_ascii_digit() || c == '·';
     let serial = run_start(text, number.start, is_serial)..run_end(text, number.end, is_serial);
-    if let Some(province) = text[..serial.start]
-        .chars()
-        .next_back()
-        .filter(|&c| PROVINCES.contains(c))
+    if let Some(province) =
+        text[..serial.start].chars().next_back().filter(|&c| PROVINCES.contains(c))
         && (6..=9).contains(&serial.len())
     {
         return Some(serial.start - province.len_utf8()..serial.end);
     }
-    let rest = text[number.end..]
-        .strip_prefix(|c| USES.contains(c))?
-        .trim_start_matches(' ');
+    let rest = text[number.end..].strip_prefix(|c| USES.contains(c))?.trim_start_matches(' ');
     let digits = run_end(rest, 0, |c| c.is_ascii_digit());
     (matches!(number.len(), 2 | 3) && digits == 4)
         .then(|| number.start..text.len() - rest.len() + digits)
@@ -135,9 +122,7 @@ fn distant_date(text: &str, year: &Range<usize>) -> Option<Range<usize>> {
 
     (year.len() == 4 && ("1900".."2015").contains(&&text[year.clone()])).then_some(())?;
     if text[year.end..].starts_with(['年', '년']) {
-        let end = run_end(text, year.end, |c| {
-            c.is_ascii_digit() || " 年月日년월일".contains(c)
-        });
+        let end = run_end(text, year.end, |c| c.is_ascii_digit() || " 年月日년월일".contains(c));
         return text[year.end..end]
             .contains(['月', '월'])
             .then(|| year.start..text[..end].trim_end().len());
@@ -148,9 +133,7 @@ fn distant_date(text: &str, year: &Range<usize>) -> Option<Range<usize>> {
         return None;
     };
     let is_month = |word: &Range<usize>| {
-        text[word.clone()]
-            .get(..3)
-            .is_some_and(|stem| is_among(stem, MONTHS))
+        text[word.clone()].get(..3).is_some_and(|stem| is_among(stem, MONTHS))
     };
     let is_day = |word: &Range<usize>| {
         word.len() <= 4 && text[word.clone()].starts_with(|c: char| c.is_ascii_digit())

@@ -40,20 +40,14 @@ const FORMS: &[(Form, &str)] = &[
         Form::Key(20),
         "sk- sk_live_ sk_test_ rk_live_ whsec_ glpat- glrt- glsa_ dckr_pat_ GOCSPX- tskey-",
     ),
-    (
-        Form::Key(20),
-        "xoxb- xoxp- xoxa- xoxs- xapp- sq0atp- sq0csp- sntrys_ AGE-SECRET-KEY-",
-    ),
+    (Form::Key(20), "xoxb- xoxp- xoxa- xoxs- xapp- sq0atp- sq0csp- sntrys_ AGE-SECRET-KEY-"),
     (Form::Key(12), "LTAI AKID"),
     (Form::Dotted(24), "hvs. hvb. ya29. SG. dp.pt. dp.st."),
     (Form::AwsKeyId, "AKIA ASIA"),
     (Form::Jwt, "eyJ"),
     (Form::PrivateKey, "-----BEGIN"),
     (Form::UrlPassword, "://"),
-    (
-        Form::Webhook,
-        "hooks.slack.com/services/ discord.com/api/webhooks/ office.com/webhookb2/",
-    ),
+    (Form::Webhook, "hooks.slack.com/services/ discord.com/api/webhooks/ office.com/webhookb2/"),
     (Form::Webhook, "/bot/v2/hook/"),
     (Form::Telegram, ":AA"),
 ];
@@ -139,11 +133,8 @@ fn key(
         part.len() >= 10
             && (has_digit(part) || (4 * capitals > part.len() && capitals < part.len()))
     };
-    (head.len() >= shortest && head.split(['_', '-', '.', '/']).any(is_opaque)).then(|| {
-        text[..run_end(text, at, belongs)]
-            .trim_end_matches('.')
-            .len()
-    })
+    (head.len() >= shortest && head.split(['_', '-', '.', '/']).any(is_opaque))
+        .then(|| text[..run_end(text, at, belongs)].trim_end_matches('.').len())
 }
 
 /// A PEM block, to its last line or else as far as it looks like base64.
@@ -152,32 +143,19 @@ fn private_key(text: &str, start: usize) -> Option<Range<usize>> {
 
     let label = start + DASHES.len();
     let length = within(text, label, 48)[label..].find(DASHES)?;
-    text[label..label + length]
-        .contains("PRIVATE KEY")
-        .then_some(())?;
+    text[label..label + length].contains("PRIVATE KEY").then_some(())?;
     let body = label + length + DASHES.len();
 
     // The headers of an encrypted key have single dashes, so five of them end the body.
     let rest = &within(text, body, 16 * 1024)[body..];
     let is_base64 = |c: char| c.is_ascii_alphanumeric() || "+/=".contains(c);
     let has_key = |part: &str| part.split(|c| !is_base64(c)).any(|line| line.len() >= 20);
-    if let Some(footer) = rest
-        .find(DASHES)
-        .filter(|&at| rest[at..].starts_with("-----END"))
+    if let Some(footer) = rest.find(DASHES).filter(|&at| rest[at..].starts_with("-----END"))
         && has_key(&rest[..footer])
     {
-        let end = run_end(text, body + footer + DASHES.len(), |c| {
-            c.is_ascii_uppercase() || c == ' '
-        });
-        return Some(
-            start
-                ..end
-                    + if text[end..].starts_with(DASHES) {
-                        DASHES.len()
-                    } else {
-                        0
-                    },
-        );
+        let end =
+            run_end(text, body + footer + DASHES.len(), |c| c.is_ascii_uppercase() || c == ' ');
+        return Some(start..end + if text[end..].starts_with(DASHES) { DASHES.len() } else { 0 });
     }
 
     let mut end = body;
@@ -195,15 +173,11 @@ fn private_key(text: &str, start: usize) -> Option<Range<usize>> {
 pub(super) fn url_password(text: &str, authority: usize) -> Option<Range<usize>> {
     let is_url_char = |c: char| c.is_ascii_graphic() && !"\"`<>\\".contains(c);
     let url = &text[authority..run_end(within(text, authority, 256), authority, is_url_char)];
-    let colon = url
-        .find([':', '/', '['])
-        .filter(|&at| url[at..].starts_with(':'))?;
+    let colon = url.find([':', '/', '[']).filter(|&at| url[at..].starts_with(':'))?;
     let first_at = colon + url[colon..].find('@')?;
     let host_end = run_end(url, first_at, |c| c != '/');
     let password = &url[colon + 1..url[..host_end].rfind('@')?];
-    let is_port = password
-        .split_once(['/', ','])
-        .is_some_and(|(port, _)| is_digits(port));
+    let is_port = password.split_once(['/', ',']).is_some_and(|(port, _)| is_digits(port));
     let start = authority + colon + 1;
     (!is_port && !password.is_empty()).then_some(start..start + password.len())
 }
@@ -218,12 +192,8 @@ fn is_example(credential: &str) -> bool {
 
     let lower = credential.to_ascii_lowercase();
     let tail = &lower.as_bytes()[lower.len().saturating_sub(16)..];
-    let is_variable = credential
-        .bytes()
-        .all(|byte| byte.is_ascii_uppercase() || byte == b'_')
-        && ["pass", "token", "secret", "_"]
-            .iter()
-            .any(|hint| lower.contains(hint));
+    let is_variable = credential.bytes().all(|byte| byte.is_ascii_uppercase() || byte == b'_')
+        && ["pass", "token", "secret", "_"].iter().any(|hint| lower.contains(hint));
     lower.starts_with(['$', '{', '%', '[', '('])
         || is_variable
         || is_among(&lower, STAND_INS)

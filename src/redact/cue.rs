@@ -40,45 +40,24 @@ pub(super) enum Cue {
 
 /// Each cue with the comma-separated words that give it.
 const CUES: &[(Cue, &str)] = &[
-    (
-        Cue::Password,
-        "password,passwd,passcode,identified by,requirepass",
-    ),
+    (Cue::Password, "password,passwd,passcode,identified by,requirepass"),
     (Cue::Password, "密码,密碼,口令,비밀번호,패스워드,암호,비번"),
     (Cue::Password, "storepass,keypass,admin /"),
     (Cue::Pass, "pass,pwd,pw,psk,root /"),
-    (
-        Cue::Phrase,
-        "passphrase,pass phrase,seed phrase,recovery phrase,seed words,mnemonic",
-    ),
+    (Cue::Phrase, "passphrase,pass phrase,seed phrase,recovery phrase,seed words,mnemonic"),
     (Cue::Phrase, "security answer,maiden name,助记词,복구 문구"),
     (Cue::Pin, "pin,otp,totp,cvv,cvc,2fa,mfa,code"),
-    (
-        Cue::Pin,
-        "验证码,校验码,安全码,动态码,인증번호,인증 번호,코드,핀",
-    ),
-    (
-        Cue::Token,
-        "token,secret,apikey,api_key,api-key,api key,accesskey,accountkey,privatekey",
-    ),
+    (Cue::Pin, "验证码,校验码,安全码,动态码,인증번호,인증 번호,코드,핀"),
+    (Cue::Token, "token,secret,apikey,api_key,api-key,api key,accesskey,accountkey,privatekey"),
     (
         Cue::Token,
         "access_key,private_key,signing_key,encryption_key,master_key,license_key,app_key",
     ),
     (Cue::Token, "密钥,秘钥,令牌,토큰,시크릿"),
-    (
-        Cue::Key,
-        "key,auth,bearer,sig,signature,salt,session,sessionid,키",
-    ),
-    (
-        Cue::Login,
-        "credential,credentials,creds,login,凭据,凭证,账号,계정",
-    ),
+    (Cue::Key, "key,auth,bearer,sig,signature,salt,session,sessionid,키"),
+    (Cue::Login, "credential,credentials,creds,login,凭据,凭证,账号,계정"),
     (Cue::Header, "authorization,cookie"),
-    (
-        Cue::Program("-p"),
-        "mysql,mysqldump,mariadb,sshpass,docker login,mongo,mongosh,7z",
-    ),
+    (Cue::Program("-p"), "mysql,mysqldump,mariadb,sshpass,docker login,mongo,mongosh,7z"),
     (Cue::Program("-P"), "sqlcmd,zip,unzip"),
     (Cue::Program("-U"), "smbclient"),
     (Cue::Program("-a"), "redis-cli"),
@@ -86,14 +65,8 @@ const CUES: &[(Cue, &str)] = &[
     (Cue::Program("-u"), "curl"),
     (Cue::Program("with"), "log in as,login as,sign in as"),
     (Cue::User, "user,username,uid,用户名,아이디"),
-    (
-        Cue::Host,
-        "host,hostname,server,ssh,主机,服务器,호스트,서버",
-    ),
-    (
-        Cue::Birth,
-        "birth,birthday,birthdate,born,dob,生日,出生,생년월일,생일",
-    ),
+    (Cue::Host, "host,hostname,server,ssh,主机,服务器,호스트,서버"),
+    (Cue::Birth, "birth,birthday,birthdate,born,dob,生日,出生,생년월일,생일"),
     (
         Cue::Document,
         "passport,plate,licence,license,ssn,account,phone,zip code,postcode,employee,patient",
@@ -156,11 +129,7 @@ fn find(found: &mut Findings, is_wanted: impl Fn(Cue) -> bool) {
             // The text was cut to bound the search; the value must not be.
             let is_cut =
                 text.len() > range.end && text.as_bytes()[range.end].is_ascii_alphanumeric();
-            done = if is_cut {
-                run_end(text, range.end, value::is_bare)
-            } else {
-                range.end
-            };
+            done = if is_cut { run_end(text, range.end, value::is_bare) } else { range.end };
             found.mask(range.start..done, cue.mark());
         }
     }
@@ -168,19 +137,18 @@ fn find(found: &mut Findings, is_wanted: impl Fn(Cue) -> bool) {
 
 fn cues(text: &str) -> impl Iterator<Item = (Cue, Range<usize>)> {
     let hits = std::iter::successors(WORDS.find(text, 0), |(word, ..)| WORDS.find(text, word.end));
-    hits.map(|(word, _, cue)| (cue, word))
-        .filter(|(cue, word)| {
-            let bytes = text.as_bytes();
-            let is_suffix = matches!(cue, Cue::Password | Cue::Token | Cue::Phrase);
-            let is_in_capitals = matches!(cue, Cue::Pass | Cue::Host | Cue::User)
-                && bytes[word.end - 1].is_ascii_uppercase();
-            let is_camel = word.start > 0 && bytes[word.start - 1].is_ascii_lowercase();
-            is_suffix
-                || !bytes[word.start].is_ascii()
-                || starts_word(text, word.start)
-                || (bytes[word.start].is_ascii_uppercase() && is_camel)
-                || (is_in_capitals && text[word.end..].starts_with('='))
-        })
+    hits.map(|(word, _, cue)| (cue, word)).filter(|(cue, word)| {
+        let bytes = text.as_bytes();
+        let is_suffix = matches!(cue, Cue::Password | Cue::Token | Cue::Phrase);
+        let is_in_capitals = matches!(cue, Cue::Pass | Cue::Host | Cue::User)
+            && bytes[word.end - 1].is_ascii_uppercase();
+        let is_camel = word.start > 0 && bytes[word.start - 1].is_ascii_lowercase();
+        is_suffix
+            || !bytes[word.start].is_ascii()
+            || starts_word(text, word.start)
+            || (bytes[word.start].is_ascii_uppercase() && is_camel)
+            || (is_in_capitals && text[word.end..].starts_with('='))
+    })
 }
 
 fn announced(text: &str, cue: Cue, word: Range<usize>) -> Option<Range<usize>> {
@@ -201,14 +169,10 @@ fn announced(text: &str, cue: Cue, word: Range<usize>) -> Option<Range<usize>> {
 
     let is_flag = prefix.starts_with('-') && text[end..].starts_with(' ');
     let is_element = before.ends_with('<') && text[end..].starts_with('>');
-    let is_command = COMMANDS
-        .iter()
-        .any(|command| text[word.clone()].eq_ignore_ascii_case(command));
-    let direct = if is_flag || is_element {
-        Some((Link::Assigned, end + 1))
-    } else {
-        operator(text, end)
-    };
+    let is_command =
+        COMMANDS.iter().any(|command| text[word.clone()].eq_ignore_ascii_case(command));
+    let direct =
+        if is_flag || is_element { Some((Link::Assigned, end + 1)) } else { operator(text, end) };
     if let Some((link, at)) = direct {
         return value::read(text, at, cue, link);
     }
@@ -218,9 +182,7 @@ fn announced(text: &str, cue: Cue, word: Range<usize>) -> Option<Range<usize>> {
 
     // In `with password x` the next word is the value, whatever it looks like.
     let mut earlier = before.split_whitespace().rev();
-    let is_offered = earlier
-        .next()
-        .is_some_and(|word| is_among(word, "with using use and"))
+    let is_offered = earlier.next().is_some_and(|word| is_among(word, "with using use and"))
         || earlier
             .next()
             .is_some_and(|word| is_among(word, "login user username try use enter with using"));
@@ -268,27 +230,17 @@ fn is_pin(word: &str, before: &str, prefix: &str) -> bool {
         authenticator sms time login confirmation door gate alarm unlock reset activation invite \
         factor 인증 보안 복구";
 
-    let mut kind = before
-        .split_whitespace()
-        .chain([prefix])
-        .flat_map(|word| word.split(['-', '_']));
+    let mut kind =
+        before.split_whitespace().chain([prefix]).flat_map(|word| word.split(['-', '_']));
     !is_among(word, "code 코드")
-        || kind
-            .rfind(|word| !word.is_empty())
-            .is_some_and(|kind| is_among(kind, KINDS))
+        || kind.rfind(|word| !word.is_empty()).is_some_and(|kind| is_among(kind, KINDS))
 }
 
 /// The assignment that follows a name, and where its value starts.
 fn operator(text: &str, name_end: usize) -> Option<(Link, usize)> {
-    let closed = run_end(within(text, name_end, 8), name_end, |c| {
-        "\\\"'`]*".contains(c)
-    });
+    let closed = run_end(within(text, name_end, 8), name_end, |c| "\\\"'`]*".contains(c));
     let at = run_end(text, closed, |c| c == ' ');
-    let at = if text[at..].starts_with("value=") {
-        at + "value".len()
-    } else {
-        at
-    };
+    let at = if text[at..].starts_with("value=") { at + "value".len() } else { at };
     let operator = opening(&text[at..], ":: => := == = : ：").filter(|&found| found != "::")?;
     let after = at + operator.len();
     let start = run_end(text, after, |c| c == ' ' || c == '\t');
@@ -300,25 +252,15 @@ fn operator(text: &str, name_end: usize) -> Option<(Link, usize)> {
     let below = run_end(text, start, char::is_whitespace);
     let is_alone = below > start
         && !text[run_end(text, below, |c| !" :\n".contains(c))..].starts_with([' ', ':']);
-    let link = if operator.contains('=') {
-        Link::Declared
-    } else {
-        Link::Labelled
-    };
+    let link = if operator.contains('=') { Link::Declared } else { Link::Labelled };
     Some((link, if is_alone { below } else { start }))
 }
 
 /// Where the value starts in `password's x`, `password - x` and `password (staging): x`.
 fn aside_end(text: &str, cue_end: usize) -> Option<usize> {
     let rest = &within(text, cue_end, 40)[cue_end..];
-    let short = ["'s ", "’s ", " - ", " — "]
-        .into_iter()
-        .find(|link| rest.starts_with(link));
-    let bracketed = || {
-        rest.strip_prefix(" (")
-            .and(rest.find("): "))
-            .map(|at| at + "): ".len())
-    };
+    let short = ["'s ", "’s ", " - ", " — "].into_iter().find(|link| rest.starts_with(link));
+    let bracketed = || rest.strip_prefix(" (").and(rest.find("): ")).map(|at| at + "): ".len());
     Some(cue_end + short.map(str::len).or_else(bracketed)?)
 }
 
@@ -356,9 +298,8 @@ fn statement(text: &str, cue_end: usize) -> Option<usize> {
         }
         let is_preposition = word == "to" && text[next..].starts_with("the ");
         if (is_among(word, VERBS) && !is_preposition) || text[end..next].contains(':') {
-            while let Some((adverb, _)) = text[next..]
-                .split_once(' ')
-                .filter(|(word, _)| is_among(word, ADVERBS))
+            while let Some((adverb, _)) =
+                text[next..].split_once(' ').filter(|(word, _)| is_among(word, ADVERBS))
             {
                 next += adverb.len() + 1;
             }

@@ -38,10 +38,7 @@ impl Excerpt {
                 },
                 Genre::Label | Genre::Path => (line, false),
             };
-            let visible = kept
-                .chars()
-                .filter_map(plain)
-                .filter(|&c| !(has_bold && c == '*'));
+            let visible = kept.chars().filter_map(plain).filter(|&c| !(has_bold && c == '*'));
             for c in visible.chain(['\n']) {
                 if c.is_whitespace() && (text.is_empty() || text.ends_with([' ', '\n'])) {
                     continue;
@@ -57,20 +54,12 @@ impl Excerpt {
         if reached.len() < source.len() && block == Block::Prose {
             return Self::cut_short(text, margin, limit);
         }
-        Self {
-            text,
-            cut: None,
-            limit,
-        }
+        Self { text, cut: None, limit }
     }
 
     fn cut_short(text: String, margin: usize, limit: usize) -> Self {
         let cut = text.char_indices().nth_back(margin).map_or(0, |(at, _)| at);
-        Self {
-            text,
-            cut: Some(cut),
-            limit,
-        }
+        Self { text, cut: Some(cut), limit }
     }
 
     pub(super) fn text(&self) -> &str {
@@ -79,16 +68,11 @@ impl Excerpt {
 
     /// Applies the findings and only then shortens, to one line within the limit.
     pub(super) fn render(&self, found: Findings) -> String {
-        let mut line = found
-            .apply(self.cut.unwrap_or(self.text.len()))
-            .replace('\n', " ");
+        let mut line = found.apply(self.cut.unwrap_or(self.text.len())).replace('\n', " ");
         if self.cut.is_none() && line.chars().count() <= self.limit {
             return line;
         }
-        let end = line
-            .char_indices()
-            .nth(self.limit - 1)
-            .map_or(line.len(), |(at, _)| at);
+        let end = line.char_indices().nth(self.limit - 1).map_or(line.len(), |(at, _)| at);
         line.truncate(line[..whole_tokens(&line, end)].trim_end().len());
         line.push('…');
         line
@@ -139,9 +123,8 @@ impl Block {
             }
             Self::Dump => Some(Mark::Data),
             Self::Prose => {
-                if let Some(fence) = ["````", "```", "~~~"]
-                    .into_iter()
-                    .find(|f| line.starts_with(f))
+                if let Some(fence) =
+                    ["````", "```", "~~~"].into_iter().find(|f| line.starts_with(f))
                 {
                     if line[fence.len()..].contains(fence) {
                         return line.ends_with(fence).then_some(Mark::Code);
@@ -172,17 +155,13 @@ impl Block {
 
 /// A line of JSON that fits a summary is left to be read; a longer one is pasted data.
 fn opens_json(line: &str) -> bool {
-    let is_long = line.len() > 160
-        && ["{\"", "[{", "[\"", "[["]
-            .iter()
-            .any(|s| line.starts_with(s));
+    let is_long =
+        line.len() > 160 && ["{\"", "[{", "[\"", "[["].iter().any(|s| line.starts_with(s));
     is_long || matches!(line, "{" | "[" | "[{")
 }
 
 fn without_heading(line: &str) -> &str {
-    line.trim_start_matches('#')
-        .strip_prefix(' ')
-        .unwrap_or(line)
+    line.trim_start_matches('#').strip_prefix(' ').unwrap_or(line)
 }
 
 /// Whether the asterisks in `line` are all Markdown emphasis, as opposed to a glob or a password.

@@ -23,10 +23,7 @@ pub(super) fn find(found: &mut Findings) {
             let start = run_end(text, word.end, |c| c == '/' || c == '\\');
             found.mask(start..spaced_user_end(text, start), Mark::User);
         } else if after.starts_with('-') && is_flattened(before) {
-            found.mask(
-                word.end + 1..flattened_user_end(text, word.end + 1),
-                Mark::User,
-            );
+            found.mask(word.end + 1..flattened_user_end(text, word.end + 1), Mark::User);
         }
     }
 }
@@ -34,9 +31,8 @@ pub(super) fn find(found: &mut Findings) {
 /// Whether the folder at `at` is a system's own, unlike `src/home/` or the route `/api/users/`.
 fn is_rooted(text: &str, at: usize, name: &str) -> bool {
     let before = behind(text, at, 64);
-    let parents = &before[run_start(before, before.len(), |c| {
-        c.is_ascii_alphanumeric() || "/\\:.$".contains(c)
-    })..];
+    let parents = &before
+        [run_start(before, before.len(), |c| c.is_ascii_alphanumeric() || "/\\:.$".contains(c))..];
     match name {
         "users" => parents.ends_with('\\') || parents.ends_with(":/") || parents.ends_with("/c/"),
         "home" | "homes" => parents.starts_with(['/', '\\', '.']) || parents.contains([':', '\\']),
@@ -49,9 +45,7 @@ fn is_flattened(before: &str) -> bool {
     let Some(before) = before.strip_suffix('-') else {
         return false;
     };
-    let start = run_start(before, before.len(), |c| {
-        c.is_ascii_alphanumeric() || c == '-'
-    });
+    let start = run_start(before, before.len(), |c| c.is_ascii_alphanumeric() || c == '-');
     let parents = &before[start..];
     parents.is_empty() || parents.starts_with('-') || parents.ends_with('-')
 }
@@ -60,19 +54,15 @@ fn user_end(text: &str, start: usize) -> usize {
     let is_cjk_name = text[start..].starts_with(is_cjk);
     let belongs =
         |c: char| (c.is_alphanumeric() && is_cjk(c) == is_cjk_name) || "._-@$".contains(c);
-    text[..run_end(text, start, belongs)]
-        .trim_end_matches('.')
-        .len()
-        .max(start)
+    text[..run_end(text, start, belongs)].trim_end_matches('.').len().max(start)
 }
 
 /// Windows allows `Users\Mary Ann O'Neil\`: a name runs on to a separator that is near.
 fn spaced_user_end(text: &str, start: usize) -> usize {
     let end = user_end(text, start);
     let near = within(text, end, 32);
-    let far = run_end(near, end, |c| {
-        (c.is_alphanumeric() && is_token_char(c)) || " .'-".contains(c)
-    });
+    let far =
+        run_end(near, end, |c| (c.is_alphanumeric() && is_token_char(c)) || " .'-".contains(c));
     let words = || text[end..far].split_whitespace();
     let is_name = match text[far..].chars().next() {
         Some('\\') => words().count() <= 2,
@@ -90,9 +80,7 @@ fn spaced_user_end(text: &str, start: usize) -> usize {
 
 /// The dot in `first.last` became a dash too, so an unknown word after the name goes with it.
 fn flattened_user_end(text: &str, start: usize) -> usize {
-    let end = run_end(text, start, |c| {
-        c.is_ascii_alphanumeric() || c == '_' || c == '.'
-    });
+    let end = run_end(text, start, |c| c.is_ascii_alphanumeric() || c == '_' || c == '.');
     if end == start || !text[end..].starts_with('-') {
         return end;
     }

@@ -43,9 +43,8 @@ impl<T: Copy> Keywords<T> {
                 rest.get(..word.len())
                     .is_some_and(|head| head.eq_ignore_ascii_case(word.as_bytes()))
             };
-            let mut candidates = self.entries[first..]
-                .iter()
-                .take_while(|&&(slot, ..)| slot == wanted);
+            let mut candidates =
+                self.entries[first..].iter().take_while(|&&(slot, ..)| slot == wanted);
             if let Some(&(_, word, meaning)) = candidates.find(|(_, word, _)| opens(word)) {
                 return Some((at..at + word.len(), word, meaning));
             }

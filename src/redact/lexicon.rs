@@ -55,10 +55,7 @@ const EXTENSIONS: &str = "rs py js ts tsx jsx mjs cjs go c h cc cpp hpp cs java 
 type Words = HashSet<&'static [u8], BuildHasherDefault<Fnv>>;
 
 static WORDS: LazyLock<Words> = LazyLock::new(|| {
-    words(&[
-        include_str!("words/english.txt"),
-        include_str!("words/computing.txt"),
-    ])
+    words(&[include_str!("words/english.txt"), include_str!("words/computing.txt")])
 });
 static NAMES: LazyLock<Words> = LazyLock::new(|| words(&[include_str!("words/also-names.txt")]));
 
@@ -82,11 +79,7 @@ pub(super) fn is_word(word: &str) -> bool {
     let is_even = !tail.iter().skip(1).any(u8::is_ascii_uppercase)
         || !tail.iter().any(u8::is_ascii_lowercase);
     with_lowercase(word, |lower| {
-        if is_even {
-            is_derived(lower, 3)
-        } else {
-            lower.len() > 4 && WORDS.contains(lower)
-        }
+        if is_even { is_derived(lower, 3) } else { lower.len() > 4 && WORDS.contains(lower) }
     })
 }
 
@@ -115,10 +108,7 @@ pub(super) fn is_pronounceable(word: &str) -> bool {
     const COMMON: u8 = 6;
 
     with_lowercase(word, |lower| {
-        let vowels = lower
-            .iter()
-            .filter(|letter| b"aeiouy".contains(letter))
-            .count();
+        let vowels = lower.iter().filter(|letter| b"aeiouy".contains(letter)).count();
         let is_rare =
             |pair: &&[u8]| PAIRS[usize::from(pair[0] - b'a')][usize::from(pair[1] - b'a')] < COMMON;
         lower.iter().all(u8::is_ascii_lowercase)
@@ -129,8 +119,7 @@ pub(super) fn is_pronounceable(word: &str) -> bool {
 
 /// Whether `name` ends like the name of a file.
 pub(super) fn has_extension(name: &str) -> bool {
-    name.rsplit_once('.')
-        .is_some_and(|(_, extension)| is_among(extension, EXTENSIONS))
+    name.rsplit_once('.').is_some_and(|(_, extension)| is_among(extension, EXTENSIONS))
 }
 
 /// Whether removing at most `affixes` beginnings and endings leaves a word of the lexicon.
@@ -173,15 +162,8 @@ fn with_lowercase(word: &str, test: impl FnOnce(&[u8]) -> bool) -> bool {
 fn words(lists: &[&'static str]) -> Words {
     let bytes: usize = lists.iter().map(|list| list.len()).sum();
     let mut words = Words::with_capacity_and_hasher(bytes / 6, BuildHasherDefault::default());
-    let lines = lists
-        .iter()
-        .flat_map(|list| list.lines())
-        .filter(|line| !line.starts_with('#'));
-    words.extend(
-        lines
-            .flat_map(str::split_ascii_whitespace)
-            .map(str::as_bytes),
-    );
+    let lines = lists.iter().flat_map(|list| list.lines()).filter(|line| !line.starts_with('#'));
+    words.extend(lines.flat_map(str::split_ascii_whitespace).map(str::as_bytes));
     words
 }
 

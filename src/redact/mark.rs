@@ -62,9 +62,7 @@ impl Mark {
 
     /// The mark that `text` begins with.
     pub(super) fn opening(text: &str) -> Option<Self> {
-        Self::ALL
-            .into_iter()
-            .find(|mark| text.starts_with(mark.as_str()))
+        Self::ALL.into_iter().find(|mark| text.starts_with(mark.as_str()))
     }
 }
 
@@ -77,11 +75,7 @@ pub(super) struct Findings<'a> {
 
 impl<'a> Findings<'a> {
     pub(super) fn new(text: &'a str) -> Self {
-        Self {
-            text,
-            masked: Vec::new(),
-            spared: Vec::new(),
-        }
+        Self { text, masked: Vec::new(), spared: Vec::new() }
     }
 
     pub(super) fn text(&self) -> &'a str {

@@ -21,13 +21,7 @@ const NESTING: usize = 4;
 const SHORTEST_RANDOM: usize = 20;
 
 pub(super) fn mask(text: &str, terms: &Terms) -> String {
-    Masker {
-        terms,
-        nesting: NESTING,
-        keeps_random: false,
-    }
-    .lines(text)
-    .into_owned()
+    Masker { terms, nesting: NESTING, keeps_random: false }.lines(text).into_owned()
 }
 
 #[derive(Clone, Copy)]
@@ -61,11 +55,7 @@ impl Masker<'_> {
         let mut at = line.start;
         while let Some(literal) = next_string(text, at) {
             // Only a value that comes straight after a name belongs to that field.
-            let name = if text[at..literal.start].trim() == ":" {
-                field
-            } else {
-                ""
-            };
+            let name = if text[at..literal.start].trim() == ":" { field } else { "" };
             at = literal.end;
             field = &text[literal.start + 1..literal.end - 1];
             edits.replace(literal.clone(), self.string(name, &text[literal]));
@@ -101,14 +91,8 @@ impl Masker<'_> {
             return quote(Mark::Secret.as_str());
         }
         let is_id = name == "id"
-            || ["_id", "Id", "ID", "uuid", "Uuid"]
-                .iter()
-                .any(|end| name.ends_with(end));
-        let inner = Self {
-            nesting: self.nesting - 1,
-            keeps_random: is_opaque || is_id,
-            ..self
-        };
+            || ["_id", "Id", "ID", "uuid", "Uuid"].iter().any(|end| name.ends_with(end));
+        let inner = Self { nesting: self.nesting - 1, keeps_random: is_opaque || is_id, ..self };
         match inner.lines(&value) {
             Cow::Borrowed(_) => Cow::Borrowed(literal),
             Cow::Owned(masked) => quote(&masked),
@@ -148,11 +132,7 @@ struct Edits<'a> {
 
 impl<'a> Edits<'a> {
     fn new(text: &'a str) -> Self {
-        Self {
-            text,
-            edited: String::new(),
-            done: 0,
-        }
+        Self { text, edited: String::new(), done: 0 }
     }
 
     fn replace(&mut self, range: Range<usize>, with: Cow<str>) {
@@ -205,10 +185,7 @@ fn find_random(found: &mut Findings) {
     let mut probe = 0;
     while probe < bytes.len() {
         if !is_apart(&bytes[probe]) {
-            let start = bytes[..probe]
-                .iter()
-                .rposition(is_apart)
-                .map_or(0, |at| at + 1);
+            let start = bytes[..probe].iter().rposition(is_apart).map_or(0, |at| at + 1);
             probe = bytes[probe..]
                 .iter()
                 .position(is_apart)
@@ -261,10 +238,7 @@ fn random_parts(found: &mut Findings, token: Range<usize>) {
             && !is_own(part)
             && is_random(part, behind(text, start, 24))
         {
-            found.mask(
-                start..run_end(text, start + part.len(), |c| c == '='),
-                Mark::Secret,
-            );
+            found.mask(start..run_end(text, start + part.len(), |c| c == '='), Mark::Secret);
         }
         start += part.len() + 1;
     }
@@ -273,9 +247,8 @@ fn random_parts(found: &mut Findings, token: Range<usize>) {
 fn is_random(token: &str, before: &str) -> bool {
     let is_hex = |run: &str| run.bytes().all(|byte| byte.is_ascii_hexdigit());
     if is_hex(token) {
-        let is_named_digest = ["sha", "md5", "hash", "sum", "trace"]
-            .iter()
-            .any(|hint| before.contains(hint));
+        let is_named_digest =
+            ["sha", "md5", "hash", "sum", "trace"].iter().any(|hint| before.contains(hint));
         return token.len() >= 32
             && !matches!(token.len(), 40 | 64)
             && !is_named_digest
@@ -287,11 +260,7 @@ fn is_random(token: &str, before: &str) -> bool {
         return false;
     }
     let is_random_run = |run: &str| {
-        if is_hex(run) {
-            run.len() >= 32
-        } else {
-            run.len() >= 16 && is_ragged(run)
-        }
+        if is_hex(run) { run.len() >= 32 } else { run.len() >= 16 && is_ragged(run) }
     };
     let is_base64 = token.contains(char::is_uppercase)
         && token.contains(char::is_lowercase)

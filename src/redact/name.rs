@@ -90,9 +90,7 @@ fn chinese(before: &str, rest: &str) -> Option<usize> {
 
     let mut letters = rest.chars();
     let first = letters.next()?;
-    let is_introduced = INTRODUCTIONS
-        .split(' ')
-        .any(|words| before.ends_with(words));
+    let is_introduced = INTRODUCTIONS.split(' ').any(|words| before.ends_with(words));
     let double = opening(rest, DOUBLE_SURNAMES);
     let is_sure = is_introduced || double.is_some() || SURNAMES.contains(first);
     if !is_sure && !COMMON_SURNAMES.contains(first) {
@@ -103,20 +101,12 @@ fn chinese(before: &str, rest: &str) -> Option<usize> {
     if opening(after, TITLES).is_some() || (is_sure && before.ends_with(['小', '老'])) {
         return Some(surname);
     }
-    let ends_word = |word: &str| {
-        word.strip_suffix(first)
-            .is_some_and(|head| before.ends_with(head))
-    };
-    if NOT_NAMES
-        .split(' ')
-        .any(|word| rest.starts_with(word) || ends_word(word))
-    {
+    let ends_word =
+        |word: &str| word.strip_suffix(first).is_some_and(|head| before.ends_with(head));
+    if NOT_NAMES.split(' ').any(|word| rest.starts_with(word) || ends_word(word)) {
         return None;
     }
-    let mut given = after
-        .chars()
-        .take(2)
-        .take_while(|&c| !ENDS_NAME.contains(c));
+    let mut given = after.chars().take(2).take_while(|&c| !ENDS_NAME.contains(c));
     let (second, third) = (given.next()?, given.next());
     (is_sure || GIVEN.contains(second))
         .then(|| surname + second.len_utf8() + third.map_or(0, char::len_utf8))

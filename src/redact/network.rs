@@ -53,9 +53,7 @@ pub(super) fn find(found: &mut Findings, genre: Genre) {
     for (at, _) in text.match_indices('@') {
         login(found, at);
     }
-    for range in runs(text, 0..text.len(), |c| {
-        c.is_ascii_alphanumeric() || c == ':'
-    }) {
+    for range in runs(text, 0..text.len(), |c| c.is_ascii_alphanumeric() || c == ':') {
         colon_address(found, range);
     }
     for range in runs(text, 0..text.len(), |c| is_host_char(c) || c == '_') {
@@ -68,15 +66,11 @@ pub(super) fn find_emails(found: &mut Findings) {
     let text = found.text();
     for at in memchr::memchr_iter(b'@', text.as_bytes()) {
         let (user, host) = around(text, at);
-        let ending = text[host.clone()]
-            .rsplit_once('.')
-            .map_or("", |(_, ending)| ending);
+        let ending = text[host.clone()].rsplit_once('.').map_or("", |(_, ending)| ending);
         let is_domain = ending.len() >= 2
             && ending.chars().all(char::is_alphabetic)
             && !is_among(ending, "png jpg svg js");
-        let before = behind(text, user.start, 64)
-            .rsplit(|c: char| !c.is_ascii_graphic())
-            .next();
+        let before = behind(text, user.start, 64).rsplit(|c: char| !c.is_ascii_graphic()).next();
         let is_in_url = before
             .and_then(|url| url.rsplit_once("://"))
             .is_some_and(|(_, rest)| rest.ends_with(':') && !rest.contains('/'));
@@ -92,10 +86,7 @@ fn find_spelled_emails(found: &mut Findings) {
     for (at, sign) in text.match_indices("%40") {
         let (user, _) = around(text, at);
         if !user.is_empty() {
-            found.mask(
-                user.start..run_end(text, at + sign.len(), is_host_char),
-                Mark::Email,
-            );
+            found.mask(user.start..run_end(text, at + sign.len(), is_host_char), Mark::Email);
         }
     }
     let words: Vec<_> = runs(text, 0..text.len(), |c| is_host_char(c) || c == '_').collect();
@@ -121,21 +112,15 @@ fn is_host_char(c: char) -> bool {
 fn around(text: &str, at: usize) -> (Range<usize>, Range<usize>) {
     let is_letter = |c: char| c.is_alphanumeric() && !is_cjk(c);
     let before = behind(text, at, 64);
-    let user = &before[run_start(before, before.len(), |c| {
-        is_letter(c) || "._%+-'".contains(c)
-    })..];
+    let user = &before[run_start(before, before.len(), |c| is_letter(c) || "._%+-'".contains(c))..];
     let user = user.trim_start_matches(|c: char| !c.is_alphanumeric());
     let near = within(text, at, 256);
     let is_chinese = near[run_end(near, at + 1, is_han)..]
         .strip_prefix('.')
         .is_some_and(|ending| ending.starts_with(is_han));
-    let end = run_end(near, at + 1, |c| {
-        is_letter(c) || is_host_char(c) || (is_chinese && is_han(c))
-    });
-    (
-        at - user.len()..at,
-        at + 1..text[..end].trim_end_matches(['.', '-']).len(),
-    )
+    let end =
+        run_end(near, at + 1, |c| is_letter(c) || is_host_char(c) || (is_chinese && is_han(c)));
+    (at - user.len()..at, at + 1..text[..end].trim_end_matches(['.', '-']).len())
 }
 
 /// The user and host of a URL.
@@ -160,21 +145,14 @@ fn login(found: &mut Findings, at: usize) {
     let (user, name) = around(text, at);
     let target = &text[name.clone()];
     let is_address = target.parse::<Ipv4Addr>().is_ok();
-    let is_version = target
-        .trim_start_matches('v')
-        .starts_with(|c: char| c.is_ascii_digit());
+    let is_version = target.trim_start_matches('v').starts_with(|c: char| c.is_ascii_digit());
     let is_commit = target.len() >= 7 && target.bytes().all(|byte| byte.is_ascii_hexdigit());
-    let is_tag = is_among(
-        target,
-        "latest next main master stable beta nightly head sha256",
-    );
+    let is_tag = is_among(target, "latest next main master stable beta nightly head sha256");
     if user.is_empty() || target.is_empty() || (!is_address && (is_version || is_commit || is_tag))
     {
         return;
     }
-    let start = run_start(text, user.start, |c| {
-        c.is_ascii_graphic() && !"\"'`(=/<[]".contains(c)
-    });
+    let start = run_start(text, user.start, |c| c.is_ascii_graphic() && !"\"'`(=/<[]".contains(c));
     if text[start..at].contains(':') && !text[start..].starts_with("mailto:") {
         found.mask(start..at, Mark::Secret);
     } else if &text[user.clone()] != "git" {
@@ -190,11 +168,7 @@ fn host(found: &mut Findings, name: Range<usize>) {
     if is_public(host) || is_among(host, "localhost 127.0.0.1 0.0.0.0") {
         found.spare(name);
     } else if !host.is_empty() {
-        let mark = if host.parse::<Ipv4Addr>().is_ok() {
-            Mark::Ip
-        } else {
-            Mark::Host
-        };
+        let mark = if host.parse::<Ipv4Addr>().is_ok() { Mark::Ip } else { Mark::Host };
         found.mask(name.start..port_end(text, name.end), mark);
     }
 }
@@ -216,9 +190,7 @@ fn port_end(text: &str, at: usize) -> usize {
 }
 
 fn is_public(host: &str) -> bool {
-    let subdomain = host
-        .split_once('.')
-        .filter(|(first, _)| is_among(first, PUBLIC_SUBDOMAINS));
+    let subdomain = host.split_once('.').filter(|(first, _)| is_among(first, PUBLIC_SUBDOMAINS));
     is_among(host, PUBLIC) || subdomain.is_some_and(|(_, rest)| is_public(rest))
 }
 
@@ -292,20 +264,12 @@ fn colon_address(found: &mut Findings, range: Range<usize>) {
     }
     let is_hex =
         |group: &str| group.len() <= 4 && group.bytes().all(|byte| byte.is_ascii_hexdigit());
-    let unlabelled = text
-        .split_once(':')
-        .filter(|(label, _)| !is_hex(label))
-        .map_or(text, |(_, rest)| rest);
-    let address = unlabelled
-        .strip_suffix(':')
-        .filter(|rest| !rest.ends_with(':'))
-        .unwrap_or(unlabelled);
+    let unlabelled =
+        text.split_once(':').filter(|(label, _)| !is_hex(label)).map_or(text, |(_, rest)| rest);
+    let address =
+        unlabelled.strip_suffix(':').filter(|rest| !rest.ends_with(':')).unwrap_or(unlabelled);
     let is_long = address.split(':').count() >= 6 && address.split(':').all(is_hex);
-    if is_long
-        || address
-            .parse::<Ipv6Addr>()
-            .is_ok_and(|ip| !ip.is_loopback())
-    {
+    if is_long || address.parse::<Ipv6Addr>().is_ok_and(|ip| !ip.is_loopback()) {
         let start = range.end - unlabelled.len();
         found.mask(start..start + address.len(), Mark::Ip);
     }

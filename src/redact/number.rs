@@ -50,17 +50,13 @@ pub(super) fn find(found: &mut Findings, range: Range<usize>) {
     while let Some(offset) = text[at..].find(|c: char| c.is_ascii_digit()) {
         let number = at + offset..groups_end(text, at + offset);
         at = number.end;
-        let digits = text[number.clone()]
-            .bytes()
-            .filter(u8::is_ascii_digit)
-            .count();
+        let digits = text[number.clone()].bytes().filter(u8::is_ascii_digit).count();
         if let Some(mark) = address(&text[number.clone()]) {
             found.mask(number, mark);
         } else if digits >= FEWEST_MASKED && !is_harmless(text, number.clone()) {
             let start = run_start(text, number.start, |c| c.is_ascii_alphanumeric());
-            let is_bracketed = text[number]
-                .trim_start_matches(|c: char| c.is_ascii_digit())
-                .starts_with(')');
+            let is_bracketed =
+                text[number].trim_start_matches(|c: char| c.is_ascii_digit()).starts_with(')');
             let start = run_start(text, start, |c| c == '+' || (is_bracketed && c == '('));
             found.mask(
                 start.max(range.start)..run_end(text, at, |c| c.is_ascii_alphanumeric()),
@@ -69,9 +65,8 @@ pub(super) fn find(found: &mut Findings, range: Range<usize>) {
         }
     }
     find_lettered(found, range.clone());
-    for spelled in runs(text, range, |c| {
-        !c.is_ascii() && "〇零一幺二三四五六七八九".contains(c)
-    }) {
+    for spelled in runs(text, range, |c| !c.is_ascii() && "〇零一幺二三四五六七八九".contains(c))
+    {
         if text[spelled.clone()].chars().count() >= FEWEST_MASKED {
             found.mask(spelled, Mark::Number);
         }
@@ -97,34 +92,17 @@ fn find_card(found: &mut Findings, start: usize) -> usize {
     let end = text[..run_end(text, start, |c| c.is_ascii_digit() || c == ' ' || c == '-')]
         .trim_end_matches([' ', '-'])
         .len();
-    let digits = || {
-        text[start..end]
-            .bytes()
-            .filter(u8::is_ascii_digit)
-            .map(|byte| usize::from(byte - b'0'))
-    };
+    let digits =
+        || text[start..end].bytes().filter(u8::is_ascii_digit).map(|byte| usize::from(byte - b'0'));
     let weigh = |(place, digit): (usize, usize)| {
-        if place % 2 == 0 {
-            digit
-        } else {
-            digit * 2 % 10 + digit / 5
-        }
+        if place % 2 == 0 { digit } else { digit * 2 % 10 + digit / 5 }
     };
     if (15..=19).contains(&digits().count())
         && text[start..].starts_with(['3', '4', '5', '6'])
-        && text[start..end]
-            .split([' ', '-'])
-            .rev()
-            .skip(1)
-            .all(|group| group.len() >= 4)
+        && text[start..end].split([' ', '-']).rev().skip(1).all(|group| group.len() >= 4)
         && !text[..start].ends_with(['.', '-'])
         && !text[end..].starts_with(|c: char| c.is_ascii_alphabetic() || c == '-')
-        && digits()
-            .rev()
-            .enumerate()
-            .map(weigh)
-            .sum::<usize>()
-            .is_multiple_of(10)
+        && digits().rev().enumerate().map(weigh).sum::<usize>().is_multiple_of(10)
     {
         found.mask(start..end, Mark::Number);
     }
@@ -172,9 +150,8 @@ fn is_harmless(text: &str, range: Range<usize>) -> bool {
             || is_commit
             || (number.len() == 6 && before.ends_with('#'));
     }
-    if let Some((from, to)) = number
-        .split_once('-')
-        .filter(|(from, to)| is_digits(from) && is_digits(to))
+    if let Some((from, to)) =
+        number.split_once('-').filter(|(from, to)| is_digits(from) && is_digits(to))
     {
         let is_lines =
             is_among(word_before(text, range.start), "lines line") || before.ends_with([':', 'L']);
@@ -184,15 +161,11 @@ fn is_harmless(text: &str, range: Range<usize>) -> bool {
             && to.len() <= 4
             && (to.len() <= 3 || is_lines || is_years || to.ends_with("00"));
     }
-    let is_grouped_amount = number
-        .split_once('_')
-        .is_some_and(|(_, rest)| rest.split('_').all(|group| group == "000"));
+    let is_grouped_amount =
+        number.split_once('_').is_some_and(|(_, rest)| rest.split('_').all(|group| group == "000"));
     is_grouped_amount
         || is_recent_date(number)
-        || number
-            .split([' ', '(', ')', '-'])
-            .filter(|part| !part.is_empty())
-            .all(is_version)
+        || number.split([' ', '(', ')', '-']).filter(|part| !part.is_empty()).all(is_version)
         || number.split_once('/').is_some_and(|(done, all)| {
             is_digits(all) && all.len() <= 4 && done.len() == all.len() && done <= all
         })
@@ -204,12 +177,8 @@ fn is_setting(before: &str) -> bool {
         "max min tokens budget limit size timeout ms bytes count length ttl rows interval";
 
     let name = before.trim_end_matches([' ', '=', ':', '"']);
-    let start = run_start(name, name.len(), |c| {
-        c.is_ascii_alphabetic() || c == '_' || c == '-'
-    });
-    name[start..]
-        .split(['_', '-'])
-        .any(|word| is_among(word, QUANTITIES))
+    let start = run_start(name, name.len(), |c| c.is_ascii_alphabetic() || c == '_' || c == '-');
+    name[start..].split(['_', '-']).any(|word| is_among(word, QUANTITIES))
 }
 
 /// `2.1.358`, `2024.10.15` or `1234.56`; unlike the phone `415.555.0110` or a map coordinate.
@@ -269,10 +238,7 @@ fn timestamp(text: &str) -> Option<usize> {
     if let Some(time) = TIMES.iter().find_map(|time| shape(&text[end..], time)) {
         end += time;
         for optional in [[".000000000", ".000000", ".000"], ["Z", "+00:00", "-00:00"]] {
-            end += optional
-                .iter()
-                .find_map(|part| shape(&text[end..], part))
-                .unwrap_or(0);
+            end += optional.iter().find_map(|part| shape(&text[end..], part)).unwrap_or(0);
         }
     }
     (!text[end..].starts_with(|c: char| c.is_ascii_alphanumeric())).then_some(end)
@@ -283,10 +249,7 @@ fn shape(text: &str, pattern: &str) -> Option<usize> {
     let head = text.as_bytes().get(..pattern.len())?;
     let fits =
         |(&byte, wanted): (&u8, u8)| byte == wanted || (wanted == b'0' && byte.is_ascii_digit());
-    head.iter()
-        .zip(pattern.bytes())
-        .all(fits)
-        .then_some(pattern.len())
+    head.iter().zip(pattern.bytes()).all(fits).then_some(pattern.len())
 }
 
 /// Groups of capitals and digits that are each too short to matter: IBANs, licence keys, plates.
@@ -306,10 +269,7 @@ fn find_lettered(found: &mut Findings, range: Range<usize>) {
     for groups in words.chunk_by(continues).filter(|groups| groups.len() > 1) {
         let whole = groups[0].start..groups[groups.len() - 1].end;
         let parts = || groups.iter().map(|group| &text[group.clone()]);
-        let digits = text[whole.clone()]
-            .bytes()
-            .filter(u8::is_ascii_digit)
-            .count();
+        let digits = text[whole.clone()].bytes().filter(u8::is_ascii_digit).count();
         let is_mixed = |part: &str| has_digit(part) && !is_digits(part);
         let is_postcode = groups.len() == 2
             && parts().all(|part| is_mixed(part) && part.len() >= 2)

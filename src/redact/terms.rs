@@ -20,21 +20,12 @@ impl Terms {
             .filter(|term| !term.is_empty())
             .collect();
         forms.dedup();
-        Self(
-            forms
-                .iter()
-                .map(|term| Finder::new(term).into_owned())
-                .collect(),
-        )
+        Self(forms.iter().map(|term| Finder::new(term).into_owned()).collect())
     }
 
     /// The length of the longest term, in bytes.
     pub(super) fn longest(&self) -> usize {
-        self.0
-            .iter()
-            .map(|term| term.needle().len())
-            .max()
-            .unwrap_or(0)
+        self.0.iter().map(|term| term.needle().len()).max().unwrap_or(0)
     }
 
     pub(super) fn find(&self, found: &mut Findings) {
@@ -63,11 +54,7 @@ fn fold(text: &str) -> String {
         '\t' | '\n' => ' ',
         'ς' => 'σ',
         _ if c.is_ascii() => c.to_ascii_lowercase(),
-        _ => c
-            .to_lowercase()
-            .next()
-            .filter(|lower| lower.len_utf8() == c.len_utf8())
-            .unwrap_or(c),
+        _ => c.to_lowercase().next().filter(|lower| lower.len_utf8() == c.len_utf8()).unwrap_or(c),
     };
     text.chars().map(fold_char).collect()
 }

@@ -10,9 +10,7 @@ const BASE62: &str = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ012345
 
 /// Keys are put together at run time, so that secret scanners find none in this file.
 fn random(rng: &mut Rng, alphabet: &str, length: usize) -> String {
-    (0..length)
-        .map(|_| char::from(alphabet.as_bytes()[rng.usize(..alphabet.len())]))
-        .collect()
+    (0..length).map(|_| char::from(alphabet.as_bytes()[rng.usize(..alphabet.len())])).collect()
 }
 
 fn credentials(rng: &mut Rng) -> Vec<String> {
@@ -25,11 +23,7 @@ fn credentials(rng: &mut Rng) -> Vec<String> {
         format!("eyJ{}.eyJ{}.{}", key(20), key(30), key(43)),
         format!("postgres://app:{}@db.test/shop", key(14)),
         format!("https://hooks.slack.com/services/T01/B02/{}", key(24)),
-        format!(
-            "-----BEGIN {kind} KEY-----\n{}\n{}\n-----END {kind} KEY-----",
-            key(64),
-            key(64)
-        ),
+        format!("-----BEGIN {kind} KEY-----\n{}\n{}\n-----END {kind} KEY-----", key(64), key(64)),
     ]
 }
 
@@ -46,10 +40,7 @@ fn check(method: fn(&Redactor, &str) -> Clear, cases: &[(&str, &str)]) {
 
 #[track_caller]
 fn check_kept(method: fn(&Redactor, &str) -> Clear, texts: &[&str]) {
-    check(
-        method,
-        &texts.iter().map(|&text| (text, text)).collect::<Vec<_>>(),
-    );
+    check(method, &texts.iter().map(|&text| (text, text)).collect::<Vec<_>>());
 }
 
 #[test]
@@ -74,36 +65,18 @@ fn values_after_cues_are_masked() {
     check(
         Redactor::summary,
         &[
-            (
-                "The password for staging is welcome.",
-                "The password for staging is [secret].",
-            ),
-            (
-                "Use summer as the password.",
-                "Use [secret] as the password.",
-            ),
+            ("The password for staging is welcome.", "The password for staging is [secret]."),
+            ("Use summer as the password.", "Use [secret] as the password."),
             (
                 "The passphrase is open silver window, keep it.",
                 "The passphrase is [secret], keep it.",
             ),
             ("Password (staging): window", "Password (staging): [secret]"),
-            (
-                "Try silver-window-38 or Wind0w.",
-                "Try [secret] or [secret].",
-            ),
+            ("Try silver-window-38 or Wind0w.", "Try [secret] or [secret]."),
             ("The PIN is 4821.", "The PIN is [secret]."),
-            (
-                "mysql -u root -pwelcome shop",
-                "mysql -u root -p[secret] shop",
-            ),
-            (
-                "curl -u admin:welcome localhost",
-                "curl -u [secret] localhost",
-            ),
-            (
-                "DB_PASSWORD_PROD='open the door' make",
-                "DB_PASSWORD_PROD='[secret]' make",
-            ),
+            ("mysql -u root -pwelcome shop", "mysql -u root -p[secret] shop"),
+            ("curl -u admin:welcome localhost", "curl -u [secret] localhost"),
+            ("DB_PASSWORD_PROD='open the door' make", "DB_PASSWORD_PROD='[secret]' make"),
             ("Cookie: a=one; b=two", "Cookie: [secret]"),
             ("密码是welcome，请登录。", "密码是[secret]，请登录。"),
             ("비밀번호는 welcome입니다.", "비밀번호는 [secret]입니다."),
@@ -116,25 +89,13 @@ fn personal_data_is_masked() {
     check(
         Redactor::summary,
         &[
-            (
-                "Call (415) 555-0110 or ０１０－１２３４－５６７８.",
-                "Call [number] or [number].",
-            ),
+            ("Call (415) 555-0110 or ０１０－１２３４－５６７８.", "Call [number] or [number]."),
             ("Pay GB22 ABCD 7131 1037 7838 09 now", "Pay [id] now"),
             ("发给ana+shop@mail.test吧", "发给[email]吧"),
-            (
-                "Block 203.0.113.9, 2001:db8::1 and 00:1a:2b:3c:4d:5e",
-                "Block [ip], [ip] and [ip]",
-            ),
-            (
-                "Ship to 12 High Street, Flat 4. Then stop.",
-                "Ship to [address]. Then stop.",
-            ),
+            ("Block 203.0.113.9, 2001:db8::1 and 00:1a:2b:3c:4d:5e", "Block [ip], [ip] and [ip]"),
+            ("Ship to 12 High Street, Flat 4. Then stop.", "Ship to [address]. Then stop."),
             ("She was born on 14 March 1985.", "She was born [date]."),
-            (
-                "Ask Priya Stone. Mark said so.",
-                "Ask [name]. [name] said so.",
-            ),
+            ("Ask Priya Stone. Mark said so.", "Ask [name]. [name] said so."),
             ("请联系王伟确认。", "请联系[name]确认。"),
             ("김민수 님에게 보고하세요.", "[name] 님에게 보고하세요."),
         ],
@@ -146,10 +107,7 @@ fn internal_hosts_are_masked() {
     check(
         Redactor::summary,
         &[
-            (
-                "Try billing.corp, db-prod-3 and ledger:8443.",
-                "Try [host], [host] and [host].",
-            ),
+            ("Try billing.corp, db-prod-3 and ledger:8443.", "Try [host], [host] and [host]."),
             ("Open http://build/job/main", "Open http://[host]/job/main"),
             (r"Copy \\files\share", r"Copy \\[host]\share"),
             ("ssh deploy@gateway", "ssh [user]@[host]"),
@@ -166,20 +124,14 @@ fn code_and_data_are_left_out() {
                 "## Task\n\n**Run** this:\n```sh\nmake\n```\nThen stop.",
                 "Task Run this: [code] Then stop.",
             ),
-            (
-                "Load\n{\n  \"a\": [1]\n}\nand report.",
-                "Load [data] and report.",
-            ),
+            ("Load\n{\n  \"a\": [1]\n}\nand report.", "Load [data] and report."),
         ],
     );
 }
 
 #[test]
 fn notes_keep_tickets() {
-    check_kept(
-        Redactor::note,
-        &["INC-1234: refund dispute, see #123 and CHG0012345"],
-    );
+    check_kept(Redactor::note, &["INC-1234: refund dispute, see #123 and CHG0012345"]);
 }
 
 #[test]
@@ -214,10 +166,7 @@ fn labels_keep_names() {
     );
     check(
         Redactor::label,
-        &[
-            ("ana@mail.test", "[email]"),
-            ("fix-4111111111111111", "fix-[number]"),
-        ],
+        &[("ana@mail.test", "[email]"), ("fix-4111111111111111", "fix-[number]")],
     );
 }
 
@@ -229,14 +178,8 @@ fn paths_lose_users_and_credentials() {
             ("/home/ana.lima/work/irrlicht", "/home/[user]/work/irrlicht"),
             (r"C:\Users\Mary Ann\source", r"C:\Users\[user]\source"),
             ("~ana/notes", "~[user]/notes"),
-            (
-                "projects/-home-ana-lima-work-shop",
-                "projects/-home-[user]-work-shop",
-            ),
-            (
-                "https://ci:welcome@git.corp/team/shop.git",
-                "https://[secret]@[host]/team/shop.git",
-            ),
+            ("projects/-home-ana-lima-work-shop", "projects/-home-[user]-work-shop"),
+            ("https://ci:welcome@git.corp/team/shop.git", "https://[secret]@[host]/team/shop.git"),
             ("git@git.acme.io:team/shop.git", "git@[host]:team/shop.git"),
         ],
     );
@@ -253,29 +196,17 @@ fn paths_lose_users_and_credentials() {
 
 #[test]
 fn identifiers_are_kept_or_replaced_whole() {
-    check_kept(
-        Redactor::identifier,
-        &["toolu_01S2kw8Yd6p9bLrE", "task-mk3j2-ab12cd", ""],
-    );
-    check(
-        Redactor::identifier,
-        &[("two words", "[id]"), ("id:ana@mail.test", "[email]")],
-    );
+    check_kept(Redactor::identifier, &["toolu_01S2kw8Yd6p9bLrE", "task-mk3j2-ab12cd", ""]);
+    check(Redactor::identifier, &[("two words", "[id]"), ("id:ana@mail.test", "[email]")]);
 }
 
 #[test]
 fn terms_are_masked_by_every_method() {
     let redactor = Redactor::with_terms(&["Blue Église".into(), "term".into(), " ".into()]);
-    assert_eq!(
-        redactor.summary("Ship BLUE\nÉGLISE now").as_str(),
-        "Ship [term] now"
-    );
+    assert_eq!(redactor.summary("Ship BLUE\nÉGLISE now").as_str(), "Ship [term] now");
     assert_eq!(redactor.label("long-TERM").as_str(), "long-[term]");
     assert_eq!(redactor.identifier("term-1").as_str(), "[term]");
-    assert_eq!(
-        redactor.mask("{\"a\":\"blue \\u00e9glise\"}"),
-        "{\"a\":\"[term]\"}"
-    );
+    assert_eq!(redactor.mask("{\"a\":\"blue \\u00e9glise\"}"), "{\"a\":\"[term]\"}");
 }
 
 #[test]
@@ -287,10 +218,7 @@ fn known_credentials_are_found_and_masked() {
         assert!(holds_credential(&text), "{text}");
         assert!(!redactor.summary(&text).as_str().contains(part), "{text}");
         assert!(!holds_credential(&redactor.mask(&text)), "{text}");
-        assert!(
-            redactor.identifier(&credential).as_str().starts_with('['),
-            "{text}"
-        );
+        assert!(redactor.identifier(&credential).as_str().starts_with('['), "{text}");
     }
 }
 
@@ -330,10 +258,7 @@ fn random_tokens_are_masked_whatever_their_format() {
     for _ in 0..2000 {
         let length = rng.usize(16..60);
         let token = random(&mut rng, BASE62, length);
-        assert_eq!(
-            redactor.summary(&format!("Try {token} now")).as_str(),
-            "Try [secret] now"
-        );
+        assert_eq!(redactor.summary(&format!("Try {token} now")).as_str(), "Try [secret] now");
     }
 }
 
@@ -357,9 +282,7 @@ fn jumble(rng: &mut Rng) -> String {
 
     let parts: Vec<_> = PARTS.split('|').collect();
     let most = if rng.u8(..8) == 0 { 300 } else { 16 };
-    (0..rng.usize(..most))
-        .map(|_| parts[rng.usize(..parts.len())])
-        .collect()
+    (0..rng.usize(..most)).map(|_| parts[rng.usize(..parts.len())]).collect()
 }
 
 #[test]
@@ -393,10 +316,7 @@ fn masked_text_stays_as_it_is_and_json_stays_valid() {
         let inner = serde_json::json!({ jumble(&mut rng): text, "pin": 1234 }).to_string();
         let line = serde_json::json!({ "text": text, "arguments": inner }).to_string();
         let masked = redactor.mask(&line);
-        assert!(
-            serde_json::from_str::<serde_json::Value>(&masked).is_ok(),
-            "{line}"
-        );
+        assert!(serde_json::from_str::<serde_json::Value>(&masked).is_ok(), "{line}");
         for masked in [masked, redactor.mask(&text)] {
             assert_eq!(redactor.mask(&masked), masked, "{text:?}");
         }

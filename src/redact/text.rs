@@ -4,9 +4,7 @@ use std::ops::Range;
 
 /// The end of the run of `belongs` characters that starts at `at`.
 pub(super) fn run_end(text: &str, at: usize, belongs: impl Fn(char) -> bool) -> usize {
-    text[at..]
-        .find(|c| !belongs(c))
-        .map_or(text.len(), |length| at + length)
+    text[at..].find(|c| !belongs(c)).map_or(text.len(), |length| at + length)
 }
 
 /// The start of the run of `belongs` characters that ends at `at`.
@@ -47,9 +45,7 @@ pub(super) fn word_before(text: &str, at: usize) -> &str {
 
 /// The word that starts one space after `at`, or else the empty string.
 pub(super) fn word_after(text: &str, at: usize) -> &str {
-    let after = within(text, at, 32)[at..]
-        .strip_prefix(' ')
-        .unwrap_or_default();
+    let after = within(text, at, 32)[at..].strip_prefix(' ').unwrap_or_default();
     &after[..run_end(after, 0, char::is_alphanumeric)]
 }
 
@@ -71,8 +67,7 @@ pub(super) fn is_among(word: &str, list: &str) -> bool {
 
 /// The first entry of the space-separated `list` that `text` begins with.
 pub(super) fn opening<'a>(text: &str, list: &'a str) -> Option<&'a str> {
-    list.split_ascii_whitespace()
-        .find(|entry| text.starts_with(entry))
+    list.split_ascii_whitespace().find(|entry| text.starts_with(entry))
 }
 
 pub(super) fn is_digits(text: &str) -> bool {

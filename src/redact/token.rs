@@ -31,12 +31,10 @@ pub(super) fn find(found: &mut Findings, range: Range<usize>, genre: Genre) {
 
 fn judge(found: &mut Findings, token: Range<usize>, genre: Genre) {
     let text = found.text();
-    let segments: Vec<_> = runs(text, token.clone(), |c| {
-        c.is_alphanumeric() || "_-.".contains(c)
-    })
-    .filter_map(|segment| trimmed(text, segment))
-    .map(|segment| (Tally::of(&text[segment.clone()], genre), segment))
-    .collect();
+    let segments: Vec<_> = runs(text, token.clone(), |c| c.is_alphanumeric() || "_-.".contains(c))
+        .filter_map(|segment| trimmed(text, segment))
+        .map(|segment| (Tally::of(&text[segment.clone()], genre), segment))
+        .collect();
     let known: usize = segments.iter().map(|(tally, _)| tally.known).sum();
     let noise: usize = segments.iter().map(|(tally, _)| tally.noise).sum();
 
@@ -138,14 +136,8 @@ impl Tally {
                 tally.add_pieces(run, genre);
             }
         }
-        let allowance = FREE_NOISE.max(
-            tally.known
-                + if genre == Genre::Prose {
-                    0
-                } else {
-                    tally.unknown + FREE_NOISE
-                },
-        );
+        let allowance = FREE_NOISE
+            .max(tally.known + if genre == Genre::Prose { 0 } else { tally.unknown + FREE_NOISE });
         tally.is_random |= tally.noise > allowance;
         tally
     }
@@ -261,8 +253,7 @@ fn is_short_id(run: &str, genre: Genre) -> bool {
 }
 
 fn is_hex(text: &str) -> bool {
-    text.bytes()
-        .all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'))
+    text.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'))
         && !is_digits(text)
         && !is_lowercase(text)
 }

@@ -37,10 +37,7 @@ pub(super) struct Value<'a> {
 impl<'a> Value<'a> {
     /// The string in a JSON field.
     pub(super) fn field(text: &'a str) -> Self {
-        Self {
-            text,
-            is_quoted: true,
-        }
+        Self { text, is_quoted: true }
     }
 
     /// Whether this is the sort of thing that `cue` announces, given how firmly they are linked.
@@ -105,18 +102,14 @@ impl<'a> Value<'a> {
     /// A variable, a template or a mark: something that stands where a value would be.
     fn is_placeholder(&self) -> bool {
         let text = self.text;
-        let is_variable = |name: &str| {
-            name.bytes()
-                .all(|byte| byte.is_ascii_uppercase() || byte == b'_')
-        };
+        let is_variable =
+            |name: &str| name.bytes().all(|byte| byte.is_ascii_uppercase() || byte == b'_');
         let is_expression =
             !self.is_quoted && !has_digit(text) && (text.contains("::") || is_call(text));
         !text.contains(char::is_alphanumeric)
             || Mark::opening(text).is_some_and(|mark| text.len() <= mark.as_str().len())
             || text.strip_prefix('$').is_some_and(is_variable)
-            || ["${", "$(", "{{", "--"]
-                .iter()
-                .any(|start| text.starts_with(start))
+            || ["${", "$(", "{{", "--"].iter().any(|start| text.starts_with(start))
             || (text.starts_with(['<', '{']) && text.ends_with(['>', '}']))
             || is_among(text, "true false null none")
             || (text.starts_with('%') && text.len() == 2)
@@ -127,9 +120,7 @@ impl<'a> Value<'a> {
     fn is_remark(&self) -> bool {
         let word = self.text.trim_start_matches('&');
         let word = word.split(['<', '\'']).next().unwrap_or(word);
-        let is_inflected = ["ed", "ing", "ly"]
-            .iter()
-            .any(|ending| word.ends_with(ending));
+        let is_inflected = ["ed", "ing", "ly"].iter().any(|ending| word.ends_with(ending));
         is_among(word, GLUE)
             || is_among(word, NOT_VALUES)
             || (is_inflected && lexicon::is_word(word))
@@ -183,12 +174,7 @@ pub(super) fn read(text: &str, at: usize, cue: Cue, link: Link) -> Option<Range<
         // Prose puts the names of things in backticks.
         let is_quoted =
             link <= Link::Labelled || cue == Cue::Password || !text[at..].starts_with('`');
-        return Value {
-            text: &text[range.clone()],
-            is_quoted,
-        }
-        .fits(cue, link)
-        .then_some(range);
+        return Value { text: &text[range.clone()], is_quoted }.fits(cue, link).then_some(range);
     }
     let first = bare(text, at);
     let range = match cue {
@@ -199,19 +185,14 @@ pub(super) fn read(text: &str, at: usize, cue: Cue, link: Link) -> Option<Range<
         }
         _ => first,
     };
-    let value = Value {
-        text: &text[range.clone()],
-        is_quoted: false,
-    };
+    let value = Value { text: &text[range.clone()], is_quoted: false };
     if !value.fits(cue, link) {
         return None;
     }
     let is_spoken = cue == Cue::Phrase || (cue == Cue::Password && link != Link::Assigned);
     Some(match is_spoken {
         true if is_lowercase(value.text) => {
-            range.start..extend(text, range, |word| {
-                is_lowercase(word) && !is_among(word, GLUE)
-            })
+            range.start..extend(text, range, |word| is_lowercase(word) && !is_among(word, GLUE))
         }
         true if is_digits(value.text) => range.start..extend(text, range, is_digits),
         _ => range,
@@ -221,15 +202,11 @@ pub(super) fn read(text: &str, at: usize, cue: Cue, link: Link) -> Option<Range<
 /// The password that follows `flag` on the command line that continues at `at`.
 pub(super) fn after_flag(text: &str, at: usize, flag: &str) -> Option<Range<usize>> {
     let line = within(text, at, 200)[at..].lines().next()?;
-    let (offset, _) = line
-        .match_indices(flag)
-        .find(|&(offset, _)| line[..offset].ends_with(' '))?;
+    let (offset, _) =
+        line.match_indices(flag).find(|&(offset, _)| line[..offset].ends_with(' '))?;
     let start = run_end(text, at + offset + flag.len(), |c| c == ' ');
     let range = quoted(text, start).unwrap_or_else(|| bare(text, start));
-    let value = Value {
-        text: &text[range.clone()],
-        is_quoted: true,
-    };
+    let value = Value { text: &text[range.clone()], is_quoted: true };
     let is_port = is_digits(value.text.split(':').next()?) && value.text.contains(':');
     let is_user_only = flag == "-u" && !value.text.contains(':');
     let is_sentence = flag == "with" && (value.is_remark() || value.text.starts_with("pass"));
@@ -249,19 +226,10 @@ pub(super) fn preceding(text: &str, at: usize) -> Option<Range<usize>> {
     let link = LINKS.into_iter().find(|link| before.ends_with(link))?;
     let before = &before[..before.len() - link.len()];
     let token = &before[run_start(before, before.len(), is_token_char)..];
-    let value = Value {
-        text: token.trim_matches(['"', '\'', '`']),
-        is_quoted: false,
-    };
-    let firmness = if link == " for the " {
-        Link::Adjacent
-    } else {
-        Link::Stated
-    };
+    let value = Value { text: token.trim_matches(['"', '\'', '`']), is_quoted: false };
+    let firmness = if link == " for the " { Link::Adjacent } else { Link::Stated };
     let end = at - link.len();
-    value
-        .fits(Cue::Password, firmness)
-        .then_some(end - token.len()..end)
+    value.fits(Cue::Password, firmness).then_some(end - token.len()..end)
 }
 
 /// Masks long runs of short words that no sentence would put together, as in a wallet's seed.
@@ -298,10 +266,7 @@ fn quoted(text: &str, at: usize) -> Option<Range<usize>> {
     let start = quote + open.len_utf8();
     let line = &text[start..run_end(text, start, |c| c != '\n')];
     let is_escaped = |end: usize| quote == at && line[..end].ends_with('\\');
-    let end = line
-        .match_indices(close)
-        .map(|(end, _)| end)
-        .find(|&end| !is_escaped(end));
+    let end = line.match_indices(close).map(|(end, _)| end).find(|&end| !is_escaped(end));
     let inside = line[..end.unwrap_or(line.len())].trim_end_matches('\\');
     // A quote that is followed by a space or a comma closes something; it opens nothing.
     (!inside.starts_with([' ', ',', ')'])).then_some(start..start + inside.len())
@@ -344,16 +309,13 @@ fn extend(text: &str, range: Range<usize>, belongs: impl Fn(&str) -> bool) -> us
 }
 
 fn is_code_group(word: &str) -> bool {
-    word.bytes()
-        .all(|byte| byte.is_ascii_digit() || byte.is_ascii_uppercase())
+    word.bytes().all(|byte| byte.is_ascii_digit() || byte.is_ascii_uppercase())
 }
 
 /// `Bearer x` as one value, or all of `a=b; c=d`.
 fn header(text: &str, first: Range<usize>) -> Range<usize> {
-    if is_among(
-        &text[first.clone()],
-        "basic bearer token digest bot apikey negotiate",
-    ) && !word_after(text, first.end).is_empty()
+    if is_among(&text[first.clone()], "basic bearer token digest bot apikey negotiate")
+        && !word_after(text, first.end).is_empty()
     {
         return first.start..bare(text, first.end + 1).end;
     }

@@ -1,0 +1,71 @@
+//! The one document that says which keys to trust and what the policy is. The operator signs each
+//! edition, so writing to the database grants nothing.
+
+use serde::{Deserialize, Serialize};
+
+use crate::error::{Error, Result};
+use crate::ledger::{Detail, Draft, Entry, PublicKey, Record, SigningKey, Statement};
+use crate::policy::Policy;
+
+/// One edition of the charter.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Charter {
+    /// Counts editions from 1.
+    pub serial: u64,
+    /// Checks the operator's signatures.
+    pub operator: PublicKey,
+    /// Checks the host's checkpoints. Its name is the ledger's origin.
+    pub host: PublicKey,
+    /// The age recipient that content is sealed to.
+    pub recipient: String,
+    /// Counts applied policies; 0 is the built-in one.
+    pub policy_version: u32,
+    /// The policy, as the operator wrote it.
+    pub policy: String,
+}
+
+impl Statement for Charter {
+    const TITLE: &'static str = "audit-vault charter";
+}
+
+impl Charter {
+    /// The charter in an entry, if this operator signed it.
+    pub fn open(entry: &Entry, operator: &PublicKey) -> Result<Self> {
+        let charter = note(entry).and_then(|note| operator.open::<Self>(note));
+        let listed = |charter: &Self| matches!(entry.leaf.record, Record::Charter { serial } if serial == charter.serial);
+        charter.filter(listed).ok_or_else(|| {
+            Error::unverified(format!(
+                "entry {} holds a charter that the operator did not sign",
+                entry.index
+            ))
+        })
+    }
+
+    /// The operator's key according to an entry's charter, which proves nothing by itself.
+    pub fn claimed_operator(entry: &Entry) -> Option<PublicKey> {
+        serde_json::from_str::<Self>(note(entry)?.lines().nth(1)?)
+            .ok()
+            .map(|charter| charter.operator)
+    }
+
+    /// Signs this edition for the ledger.
+    pub fn draft(&self, operator: &SigningKey) -> Result<Draft> {
+        let note = operator.sign(self)?;
+        Ok(Draft::new(Record::Charter { serial: self.serial })
+            .detail(&Detail::with(|detail| detail.note = Some(note))))
+    }
+
+    /// The name of the ledger.
+    pub fn origin(&self) -> String {
+        self.host.name()
+    }
+
+    /// The policy in force.
+    pub fn policy(&self) -> Result<Policy> {
+        Policy::parse(&self.policy)
+    }
+}
+
+fn note(entry: &Entry) -> Option<&str> {
+    entry.detail.as_ref()?.note.as_deref()
+}

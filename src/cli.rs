@@ -1,0 +1,83 @@
+//! The command line: a file for each command, with its arguments and its printing and no more.
+
+mod context;
+mod demo;
+mod ingest;
+mod init;
+mod list;
+mod open;
+mod output;
+mod prompt;
+mod redact;
+mod show;
+mod trail;
+mod tree;
+mod verify;
+
+use clap::{Parser, Subcommand};
+
+use crate::error::Result;
+use crate::ops;
+use context::Context;
+pub use output::report;
+
+/// An encrypted audit vault for AI-agent delegations
+#[derive(Parser)]
+#[command(name = "vault", version, max_term_width = 100, after_help = EXAMPLES)]
+pub struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    context: Context,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Try it all on sample logs, in a scratch vault
+    Demo,
+    /// Make the vault and its keyring
+    Init(init::Init),
+    /// Record Codex and Claude Code logs; needs no secret
+    Ingest(ingest::Ingest),
+    /// List tasks, newest first
+    List(ops::List),
+    /// Draw who delegated to whom
+    Tree(ops::Tree),
+    /// Show all that is in the clear about a task
+    Show(ops::Show),
+    /// Log the request, then decrypt a task's messages or transcript
+    Open(open::Open),
+    /// List who asked for what, and what the answer was
+    Trail(ops::Trail),
+    /// Check every row and cell of the database; needs no key
+    Verify,
+    /// Print the summary that the text on standard input would get
+    Redact(redact::Redact),
+}
+
+impl Cli {
+    /// Carries out the command.
+    pub fn run(self) -> Result<()> {
+        let context = &self.context;
+        match self.command {
+            Command::Demo => demo::run(context),
+            Command::Init(init) => init.run(context),
+            Command::Ingest(ingest) => ingest.run(context),
+            Command::List(list) => list::run(context, &list),
+            Command::Tree(tree) => tree::run(context, &tree),
+            Command::Show(show) => show::run(context, &show),
+            Command::Open(open) => open.run(context),
+            Command::Trail(trail) => trail::run(context, &trail),
+            Command::Verify => verify::run(context),
+            Command::Redact(redact) => redact.run(context),
+        }
+    }
+}
+
+const EXAMPLES: &str = "\
+Examples:
+  vault init && vault ingest
+  vault tree
+  vault open 3fa8 --tree --reason 'Incident 42: who asked for the migration?'
+
+Exit codes: 0 done, 1 error, 2 usage, 3 refused, 4 verification failed, 5 some input not recorded.";

@@ -1,0 +1,49 @@
+//! `vault redact`
+
+use std::io::{self, BufRead, Read};
+
+use super::context::Context;
+use super::output::Output;
+use crate::error::{Error, Result};
+use crate::policy::Policy;
+use crate::source;
+
+#[derive(clap::Args)]
+#[command(
+    after_help = "With --json, each line of input is a JSON string, and so is each line of output."
+)]
+pub(super) struct Redact {
+    /// Mask this project's extra terms [default: those of every project]
+    #[arg(long, value_name = "NAME")]
+    project: Option<String>,
+}
+
+impl Redact {
+    pub fn run(self, context: &Context) -> Result<()> {
+        // It is worth trying out before there is a vault.
+        let vault = context.open_vault().ok();
+        let policy = vault.map_or(Ok(Policy::default()), |vault| vault.charter()?.policy())?;
+        let redactor = self
+            .project
+            .map_or_else(|| policy.redactor(), |name| policy.project(policy.name(&name)).redactor);
+        let (mut input, mut out) = (io::stdin().lock(), Output::new());
+        if !context.json {
+            let mut bytes = Vec::new();
+            input.read_to_end(&mut bytes)?;
+            out.line(redactor.summary(&encoding_rs::UTF_8.decode(&bytes).0))?;
+            return out.finish();
+        }
+        for (index, line) in input.split(b'\n').enumerate() {
+            let line = line?;
+            let (line, ..) = encoding_rs::UTF_8.decode(&line);
+            if !line.trim().is_empty() {
+                let text = source::json_string(&line).ok_or_else(|| {
+                    Error::failed(format!("line {} is not a JSON string", index + 1))
+                        .hint("put it in quotes, or leave out --json")
+                })?;
+                out.json(&redactor.summary(&text))?;
+            }
+        }
+        out.finish()
+    }
+}

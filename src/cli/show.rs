@@ -1,0 +1,117 @@
+//! `vault show`
+
+use std::fmt::Display;
+
+use indicatif::{HumanBytes, HumanCount};
+
+use super::context::Context;
+use super::list::gist;
+use super::output::{Output, counted, or_dash};
+use super::tree::gaps;
+use crate::error::Result;
+use crate::model::{Agreement, Message, Party, Setting, Task, Tokens};
+use crate::ops::{Show, TaskDetail};
+
+pub(super) fn run(context: &Context, show: &Show) -> Result<()> {
+    context.print(show, |out, detail| print(out, &detail)).map(drop)
+}
+
+fn print(out: &mut Output, detail: &TaskDetail) -> Result<()> {
+    print_task(out, detail)?;
+    section(out, detail.messages.len(), "message")?;
+    for message in &detail.messages {
+        let text = remarks(message) + gist(message.summary.as_ref(), message.state);
+        out.row(&[&message.at.brief(), &message.kind, &ends(message), &text])?;
+    }
+    section(out, detail.actions.len(), "action")?;
+    for action in &detail.actions {
+        out.row(&[&action.at.brief(), &action.tool, &action.outcome, &action.by])?;
+    }
+    section(out, detail.files.len(), "file")?;
+    for file in &detail.files {
+        let kept = if file.exact { "sealed byte for byte" } else { "masked or withheld by policy" };
+        let unparsed = counted(file.unparsed, "unparsed line");
+        out.row(&[
+            &file.role,
+            &format_args!("version {}", file.version),
+            &HumanBytes(file.bytes),
+            &kept,
+            &unparsed,
+        ])?;
+    }
+    Ok(())
+}
+
+fn print_task(
+    out: &mut Output,
+    TaskDetail { task, children, history, .. }: &TaskDetail,
+) -> Result<()> {
+    let Task { profile, tokens: Tokens { input, cached, output }, .. } = task;
+    let over_time = |setting| {
+        joined(
+            history.iter().filter(|change| change.setting == setting).map(|change| &change.value),
+            ", then ",
+        )
+    };
+    let [input, cached, output] = [input, cached, output].map(|count| HumanCount(*count));
+    out.heading(format_args!("{} {}", task.id, task.name()))?;
+    out.field("Source id", Some(format_args!("{} ({})", task.native_id, task.source)))?;
+    out.field("Also known as", joined(&task.aliases, ", "))?;
+    out.field("Project", Some(&task.project))?;
+    out.field("Parent", task.parent)?;
+    out.field("Children", joined(children.iter().map(|child| child.short()), ", "))?;
+    out.field("Forked from", joined(&task.forked_from, ", "))?;
+    out.field("Role", profile.role.as_ref())?;
+    out.field("Client", joined(profile.client.iter().chain(&profile.client_version), " "))?;
+    out.field("Model", over_time(Setting::Model))?;
+    out.field("Provider", profile.provider.as_ref())?;
+    out.field("Sandbox", Some(over_time(Setting::Sandbox).as_deref().unwrap_or("not in the log")))?;
+    out.field(
+        "Approval",
+        Some(over_time(Setting::Approval).as_deref().unwrap_or("not in the log")),
+    )?;
+    out.field("Requested", profile.requested.as_ref())?;
+    out.field("Tools", joined(&profile.tools, ", "))?;
+    out.field("Barred tools", joined(&profile.barred_tools, ", "))?;
+    out.field("Folder", profile.folder.as_ref())?;
+    out.field("Git", joined(profile.branch.iter().chain(&profile.commit), " at "))?;
+    out.field(
+        "Time (UTC)",
+        Some(format_args!("{} to {}", task.started.brief(), task.ended.brief())),
+    )?;
+    out.field("Tokens", Some(format_args!("{input} in ({cached} cached), {output} out")))?;
+    out.field("Outcome", Some(task.outcome))?;
+    out.field("Last error", profile.error.as_ref())?;
+    out.field("Gaps", joined(gaps(task), ", "))?;
+    out.field("Policy", Some(format_args!("version {}", task.policy_version)))
+}
+
+fn section(out: &mut Output, count: usize, noun: &str) -> Result<()> {
+    out.line("")?;
+    out.heading(counted(count as u64, noun))
+}
+
+/// Who sent a message to whom.
+pub(super) fn ends(message: &Message) -> String {
+    let [from, to] = [message.from, message.to].map(|end| {
+        or_dash(end.map(|end| end.task().map_or(Party::User.to_string(), |id| id.short())))
+    });
+    format!("{from} → {to}")
+}
+
+/// Whatever was not ordinary about a message's delivery, each in brackets.
+pub(super) fn remarks(message: &Message) -> String {
+    let remarks = [
+        (message.refused, "[refused] "),
+        (!message.refused && message.delivered == Some(false), "[not delivered] "),
+        (message.copies == Agreement::Different, "[changed in delivery] "),
+        (message.copies == Agreement::NotCompared, "[copies not compared] "),
+        (message.inferred, "[inferred] "),
+        (message.conflict, "[conflicting records] "),
+    ];
+    remarks.into_iter().filter_map(|(applies, remark)| applies.then_some(remark)).collect()
+}
+
+fn joined(items: impl IntoIterator<Item = impl Display>, separator: &str) -> Option<String> {
+    items.into_iter().map(|item| item.to_string()).reduce(|all, item| all + separator + &item)
+}

@@ -1,0 +1,57 @@
+//! Making a vault and its keys.
+
+use std::path::Path;
+
+use super::keyring::Keyring;
+use super::lock::{self, Lock};
+use super::witness::{Seen, Witness};
+use crate::charter::Charter;
+use crate::error::{AtPath, Error, Result};
+use crate::ledger::{Draft, Record, SigningKey};
+use crate::model::{Act, Actor, Event, Id, Verdict};
+use crate::os;
+use crate::vault::Vault;
+
+/// Makes a vault in `folder`, and in `keyring_folder` a copy of its keyring for each named lock.
+/// `locks` is asked only once it is known that nothing would be overwritten.
+pub fn create(
+    folder: &Path,
+    keyring_folder: &Path,
+    locks: impl FnOnce() -> Result<Vec<(&'static str, Lock)>>,
+) -> Result<Vault> {
+    os::shield_memory()?;
+    Vault::check_vacant(folder)?;
+    if keyring_folder.read_dir().is_ok_and(|mut files| files.next().is_some()) {
+        return Err(Error::failed(format!("{} is not empty, and `init` never overwrites", keyring_folder.display()))
+            .hint("name another folder with --keyring, or remove it if it is left from an `init` that did not finish"));
+    }
+    let origin = format!("audit-vault/{}", Id::random());
+    let (keyring, host) = (Keyring::generate(&origin), SigningKey::generate(&origin));
+    let copies = locks()?
+        .into_iter()
+        .map(|(name, lock)| Ok((name, lock.wrap(&keyring)?)))
+        .collect::<Result<Vec<_>>>()?;
+
+    for folder in [folder, keyring_folder] {
+        os::create_private_folder(folder)
+            .at(folder)
+            .map_err(|error| error.hint("name a new or empty folder that you can write to"))?;
+    }
+    for (name, copy) in copies {
+        lock::store(keyring_folder, name, &copy)?;
+    }
+    let charter = Charter {
+        serial: 1,
+        operator: keyring.signing.public().clone(),
+        host: host.public().clone(),
+        recipient: keyring.recipient(),
+        policy_version: 0,
+        policy: String::new(),
+    };
+    let event = Event::new(Actor::Operator, Act::Init, Verdict::Allowed, charter.policy_version);
+    let entries = vec![charter.draft(&keyring.signing)?, Draft::new(Record::Event(event))];
+    let witness = Witness::beside(keyring_folder);
+    Vault::create(folder, &host, &keyring.signing, entries, |head| {
+        witness.reset(Seen { head, serial: charter.serial }, &keyring.signing)
+    })
+}

@@ -1,0 +1,155 @@
+//! Opening source files.
+
+use std::collections::{BTreeMap, HashMap};
+use std::io::Read;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+use super::{Caller, Gate, Intent};
+use crate::error::{Error, Result};
+use crate::ledger::{EntryKind, Record};
+use crate::lookup;
+use crate::model::{Chunk, FileRole, Id, Transcript};
+use crate::store::{Claim, Permit, Store};
+use crate::vault::Vault;
+
+/// Which of a task's files are wanted.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Files {
+    /// Those of its descendants too.
+    pub tree: bool,
+    /// Side files too.
+    pub side_files: bool,
+    /// This version of its transcript, in place of the latest.
+    pub version: Option<u32>,
+}
+
+/// The next bytes of a source file.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct FilePart {
+    /// Tells files apart.
+    pub file: Id,
+    /// Its path below its client's home folder, as recorded, and so not to be trusted.
+    pub name: String,
+    /// Policy had secrets removed before sealing, so these are not the source's bytes.
+    pub masked: bool,
+    /// The bytes, in JSON as base64.
+    #[serde(serialize_with = "encode", deserialize_with = "decode")]
+    pub bytes: Vec<u8>,
+}
+
+impl Gate {
+    /// Hands over a task's files, each in order and checked against the ledger.
+    pub fn open_files(
+        &self,
+        vault: &Vault,
+        caller: &Caller,
+        intent: Intent<'_>,
+        files: Files,
+        emit: &mut dyn FnMut(FilePart) -> Result<()>,
+    ) -> Result<()> {
+        let store = vault.store();
+        let (hearing, task) =
+            self.hear(vault, caller, intent)?.find(intent.task.unwrap_or_default())?;
+        let tasks = if files.tree { lookup::subtree(store, task)? } else { vec![task] };
+        let tasks: Vec<_> = tasks.iter().map(|task| task.id).collect();
+        let chunks = match gather(store, &tasks, files) {
+            Ok(chunks) => chunks,
+            Err(error) => return Err(hearing.deny("there is no transcript to open", error)),
+        };
+        let claims = chunks.iter().map(|(index, chunk)| {
+            (*index, Claim { task: chunk.task, project: chunk.project.clone() })
+        });
+        let (mut permit, minute) = hearing.allow(claims.collect())?;
+        for (index, chunk) in chunks {
+            match self.open_chunk(store, &mut permit, index, &chunk) {
+                Ok(part) => emit(part)?,
+                Err(error) => return Err(self.fail(vault, minute, &permit, error)),
+            }
+        }
+        Ok(())
+    }
+
+    fn open_chunk(
+        &self,
+        store: &Store,
+        permit: &mut Permit,
+        index: u64,
+        chunk: &Chunk,
+    ) -> Result<FilePart> {
+        /// Masking moves a line into the chunk where it ends, so this is more than the longest.
+        const MOST_BYTES: u64 = 1 << 30;
+
+        let damaged =
+            || Error::unverified(format!("entry {index} does not hold the bytes that it should"));
+        let unsealed = self.keyring.unseal(permit.take(store, index)?.ok_or_else(damaged)?)?;
+        let mut bytes = Vec::new();
+        let limit =
+            if chunk.masked { MOST_BYTES } else { chunk.length.saturating_add(1).min(MOST_BYTES) };
+        zstd::Decoder::with_buffer(&unsealed.content[..])?
+            .take(limit)
+            .read_to_end(&mut bytes)
+            .map_err(|_| damaged())?;
+        if !chunk.masked && bytes.len() as u64 != chunk.length {
+            return Err(damaged());
+        }
+        Ok(FilePart {
+            file: chunk.file,
+            name: unsealed.label.name.unwrap_or_default(),
+            masked: chunk.masked,
+            bytes,
+        })
+    }
+}
+
+/// The chunks of the wanted files, in order.
+fn gather(store: &Store, tasks: &[Id], files: Files) -> Result<Vec<(u64, Chunk)>> {
+    let mut wanted = Vec::new();
+    for &task in tasks {
+        let entries = store.entries(task, EntryKind::Chunk)?.into_iter().filter_map(|entry| {
+            match entry.leaf.record {
+                Record::Chunk(chunk) => Some((entry.index, chunk)),
+                _ => None,
+            }
+        });
+        let mut chunks: BTreeMap<_, _> = entries.collect();
+        let mut versions =
+            Transcript::assemble(chunks.iter().map(|(index, chunk)| (*index, chunk)));
+        versions.retain(|whole| match files.version {
+            Some(version) if whole.role == FileRole::Transcript => whole.version == version,
+            _ => files.side_files || whole.role != FileRole::Side,
+        });
+        let mut latest = HashMap::new();
+        for whole in &versions {
+            let last = latest.entry(whole.file).or_insert(0);
+            *last = whole.entries.iter().copied().fold(*last, u64::max);
+        }
+        for whole in
+            versions.into_iter().filter(|whole| whole.entries.last() == latest.get(&whole.file))
+        {
+            wanted.extend(whole.entries.iter().filter_map(|index| chunks.remove_entry(index)));
+        }
+    }
+    if wanted.is_empty() {
+        return Err(Error::failed("the vault holds no such transcript").hint(
+            "`vault show ID` lists a task's files; an agent without any may be in its parent's",
+        ));
+    }
+    if wanted.iter().any(|(_, chunk)| chunk.hash.is_none()) {
+        return Err(Error::failed(
+            "policy withheld some or all of this transcript, so it cannot be given back",
+        )
+        .hint("`vault open ID` gives whichever messages were sealed"));
+    }
+    Ok(wanted)
+}
+
+fn encode<S: Serializer>(bytes: &[u8], serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_str(&BASE64_STANDARD.encode(bytes))
+}
+
+fn decode<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<u8>, D::Error> {
+    BASE64_STANDARD.decode(String::deserialize(input)?).map_err(serde::de::Error::custom)
+}

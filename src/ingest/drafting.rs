@@ -1,0 +1,182 @@
+//! From observations to ledger entries. This is the one way in for recorded text: it leaves here
+//! redacted or sealed.
+
+use std::collections::{HashMap, HashSet};
+
+use super::compare::{Keys, TextId};
+use crate::error::Result;
+use crate::ledger::{Detail, Draft, Record};
+use crate::model::{
+    ActionNote, Change, Fact, Id, MessageCopy, Peer, Position, Setting, Sighting, State, Time,
+};
+use crate::policy::{ContentMode, Project, SummaryMode};
+use crate::redact::{self, Clear};
+use crate::seal::{Label, Sealer};
+use crate::source::{Notes, Observations, Said};
+
+/// Drafts the entries of one log.
+pub(super) struct Drafter<'a> {
+    sealer: &'a Sealer,
+    project: &'a Project,
+    witness: Id,
+    policy_version: u32,
+    /// The keys of the copies that need no entry, because they have one.
+    known: HashSet<Id>,
+    keys: Keys,
+    texts: Vec<(Id, TextId)>,
+    tools: HashMap<String, Clear>,
+}
+
+impl<'a> Drafter<'a> {
+    pub fn new(
+        sealer: &'a Sealer,
+        project: &'a Project,
+        witness: Id,
+        policy_version: u32,
+        known: HashSet<Id>,
+    ) -> Self {
+        let (keys, texts, tools) = Default::default();
+        Self { sealer, project, witness, policy_version, known, keys, texts, tools }
+    }
+
+    /// Of a stretch that is not new, only messages that the vault lacks are drafted.
+    pub fn draft(
+        &mut self,
+        observed: Observations,
+        is_new: bool,
+        drafts: &mut Vec<Draft>,
+    ) -> Result<()> {
+        for mut notes in observed.tasks.into_values() {
+            let (task, messages) = (notes.task.id, std::mem::take(&mut notes.messages));
+            if is_new {
+                drafts.extend(self.actions(task, std::mem::take(&mut notes.actions)));
+                drafts.push(self.sighting(notes));
+            }
+            for (at, position, said) in messages {
+                drafts.extend(self.message(task, at, position, said)?);
+            }
+        }
+        Ok(())
+    }
+
+    /// What stands for the text of each copy met since the last call that may have a counterpart.
+    pub fn take_texts(&mut self) -> Vec<(Id, TextId)> {
+        std::mem::take(&mut self.texts)
+    }
+
+    fn sighting(&self, notes: Notes) -> Draft {
+        let redactor = &self.project.redactor;
+        let mut distinct = HashSet::new();
+        let facts = (notes.facts.into_iter().filter(|fact| distinct.insert(*fact)))
+            .chain(notes.names.iter().map(|name| Fact::Name(self.name(name))))
+            .chain(notes.usage.into_iter().map(|(of, tokens)| Fact::Usage(of, tokens)))
+            .chain(notes.outcome.map(|(at, outcome)| Fact::Outcome(at, outcome)));
+        let quiet = self.project.settings.summary == SummaryMode::None;
+        let changes = notes.settings.into_iter().filter_map(|(at, setting, value)| {
+            let value = match setting {
+                // An error may quote the message that it is about.
+                Setting::Error if quiet => return None,
+                Setting::Error => redactor.summary(&value),
+                Setting::Folder => redactor.path(&value),
+                Setting::Commit => redactor.identifier(&value),
+                _ => redactor.label(&value),
+            };
+            Some(Change { at, setting, value })
+        });
+        let sighting = Sighting {
+            task: notes.task.id,
+            native_id: redactor.identifier(&notes.task.native),
+            source: notes.task.source,
+            witness: self.witness,
+            own: notes.own,
+            project: self.project.name.clone(),
+            policy_version: self.policy_version,
+            span: notes.span,
+            facts: facts.collect(),
+        };
+        Draft::new(Record::Sighting(sighting))
+            .detail(&Detail::with(|detail| detail.changes = changes.collect()))
+    }
+
+    fn actions(&mut self, task: Id, notes: Vec<ActionNote<String>>) -> Option<Draft> {
+        let redactor = &self.project.redactor;
+        let redacted = notes.into_iter().map(|ActionNote { call, at, tool, outcome, by }| {
+            let tool = tool.map(|tool| {
+                self.tools.entry(tool).or_insert_with_key(|tool| redactor.label(tool)).clone()
+            });
+            ActionNote { call, at, tool, outcome, by }
+        });
+        let detail = Detail::with(|detail| detail.actions = redacted.collect());
+        (!detail.actions.is_empty()).then(|| Draft::new(Record::Actions { task }).detail(&detail))
+    }
+
+    fn message(
+        &mut self,
+        task: Id,
+        at: Time,
+        position: Position,
+        said: Said,
+    ) -> Result<Option<Draft>> {
+        let (key, text_id) = self.keys.assign(&said);
+        self.texts.extend(text_id.filter(|_| said.peer != Peer::User).map(|text| (key, text)));
+        if !self.known.insert(key) {
+            return Ok(None);
+        }
+        let Project { name: project, settings, redactor } = self.project;
+        let plain = said.text.as_deref().filter(|text| !is_provider_ciphertext(text));
+        let summary = plain
+            .filter(|_| settings.summary == SummaryMode::Redacted)
+            .map(|text| redactor.summary(text));
+        let credential = plain.is_some_and(redact::holds_credential);
+        let length = said.text.as_ref().map(|text| text.trim().len() as u64);
+        let (state, content) = match (plain, settings.content) {
+            _ if said.text.is_none() => (State::Absent, None),
+            (None, ContentMode::None) => (State::ProviderEncrypted, None),
+            (None, _) => (State::ProviderEncrypted, said.text),
+            (Some(_), ContentMode::None) => (State::Withheld, None),
+            (Some(text), ContentMode::Masked) => (State::Readable, Some(redactor.mask(text))),
+            (Some(_), ContentMode::Sealed) => (State::Readable, said.text),
+        };
+        let peer = match said.peer {
+            Peer::Named(name) => Peer::Named(self.name(&name)),
+            Peer::Task(task) => Peer::Task(task),
+            Peer::User => Peer::User,
+            Peer::Parent => Peer::Parent,
+            Peer::Unknown => Peer::Unknown,
+        };
+        let label = Label::new(task, project, key);
+        let copy = MessageCopy {
+            task,
+            project: project.clone(),
+            coordinate: said.coordinate,
+            key,
+            side: said.side,
+            kind: said.kind,
+            peer,
+            at,
+            position,
+            state,
+            length,
+            hash: content.as_ref().map(|text| label.hash(text.as_bytes())),
+            credential,
+        };
+        let sealed = content.map(|text| self.sealer.seal(&label, text.as_bytes())).transpose()?;
+        let detail = Detail::with(|detail| detail.summary = summary);
+        Ok(Some(Draft::new(Record::Message(copy)).detail(&detail).sealed(sealed)))
+    }
+
+    /// Redacted first, so that the id confirms no guess at what was masked.
+    fn name(&self, name: &str) -> Id {
+        Id::of("name", self.project.redactor.label(name).as_str())
+    }
+}
+
+/// Whether a text is one of OpenAI's tokens. The field that it came in says nothing either way.
+fn is_provider_ciphertext(text: &str) -> bool {
+    const SHORTEST: usize = 40;
+
+    let token = text.trim();
+    token.starts_with("gAAAAA")
+        && token.len() >= SHORTEST
+        && token.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_=".contains(&byte))
+}

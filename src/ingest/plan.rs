@@ -1,0 +1,197 @@
+//! Deciding what each file needs, from what the vault and the bookmarks know of it.
+
+use std::collections::{HashMap, HashSet};
+use std::fs::Metadata;
+use std::sync::Arc;
+
+use super::bookmark::{Bookmark, Since, path_id};
+use super::history::Version;
+use super::sink::Sink;
+use super::walk::Found;
+use crate::error::{Error, Result};
+use crate::ledger::{EntryKind, Record};
+use crate::model::{Chunk, Id};
+use crate::policy::{Policy, Project};
+use crate::redact::Clear;
+use crate::source::{self, Identified, Log, PARSER_VERSION};
+use crate::store::Store;
+
+/// A file with something to read.
+pub(super) struct Job {
+    pub found: Found,
+    pub metadata: Metadata,
+    pub log: Box<Log>,
+    pub project: Arc<Project>,
+    pub start: Start,
+}
+
+pub(super) enum Start {
+    /// It only grew, and its parser has been put back where it was.
+    Resume(Bookmark),
+    /// It has to be read from the top.
+    Top {
+        /// Latest first.
+        versions: Vec<Version>,
+        /// The keys of the copies that the vault has from it.
+        known: HashSet<Id>,
+        /// How long it was at this path before.
+        was: u64,
+    },
+}
+
+impl Job {
+    pub fn bytes_left(&self) -> u64 {
+        match &self.start {
+            Start::Resume(bookmark) => self.metadata.len().saturating_sub(bookmark.length),
+            Start::Top { .. } => self.metadata.len(),
+        }
+    }
+}
+
+pub(super) struct Planner<'a> {
+    store: &'a Store,
+    policy: &'a Policy,
+    chosen: Option<Clear>,
+    projects: HashMap<Clear, Arc<Project>>,
+}
+
+impl<'a> Planner<'a> {
+    pub fn new(store: &'a Store, policy: &'a Policy, project: Option<&str>) -> Self {
+        Self {
+            store,
+            policy,
+            chosen: project.map(|name| policy.name(name.trim())),
+            projects: HashMap::new(),
+        }
+    }
+
+    /// Plans one round. A second copy of a file is deferred until the first is in the vault.
+    pub fn plan(
+        &mut self,
+        round: Vec<Found>,
+        sink: &Sink<'_>,
+        deferred: &mut Vec<Found>,
+    ) -> Result<Vec<Job>> {
+        let _snapshot = self.store.snapshot()?;
+        let (mut jobs, mut paths, mut files) = (Vec::new(), HashSet::new(), HashSet::new());
+        let mut assigned = HashMap::new();
+        for found in round.into_iter().filter(|found| paths.insert(path_id(&found.path))) {
+            // Opening a pipe or a device could wait for ever.
+            let Some(metadata) = found.path.metadata().ok().filter(Metadata::is_file) else {
+                sink.skip(&found, "it is not a regular file");
+                continue;
+            };
+            let mut bookmark: Option<Bookmark> =
+                sink.with_bookmarks(|marks| marks.at(path_id(&found.path)));
+            let sealed = bookmark.as_ref().map(|mark| self.sealed_length(mark)).transpose()?;
+            // The vault may be a restored one that holds less than the bookmark says.
+            bookmark.take_if(|mark| found.from_start || sealed < Some(mark.length));
+            let since = bookmark
+                .as_ref()
+                .map_or(Since::Other, |mark| mark.stamp.since(&found.path, &metadata));
+            if since == Since::Unchanged {
+                sink.count(|report| report.files_unchanged += 1);
+                continue;
+            }
+            let Some(mut log) = identify(&found, sink) else { continue };
+            if !files.insert(log.file) {
+                deferred.push(found);
+                continue;
+            }
+
+            bookmark.take_if(|mark| mark.file != log.file);
+            let start = match bookmark {
+                Some(mark)
+                    if since == Since::Grown
+                        && sealed == Some(mark.length)
+                        && restore(&mut log, &mark) =>
+                {
+                    Start::Resume(mark)
+                }
+                _ => Start::Top {
+                    versions: self.versions(log.file, sink)?,
+                    known: self.store.message_keys(log.task.id)?.into_iter().collect(),
+                    was: bookmark.map_or(0, |mark| mark.length),
+                },
+            };
+            let project = match assigned.get(&log.task.id) {
+                Some(project) => Arc::clone(project),
+                None => self.project(&log)?,
+            };
+            assigned.insert(log.task.id, Arc::clone(&project));
+            jobs.push(Job { found, metadata, log, project, start });
+        }
+        Ok(jobs)
+    }
+
+    /// How much the vault holds of the version that a bookmark is in.
+    fn sealed_length(&self, mark: &Bookmark) -> Result<u64> {
+        let mut length = 0;
+        self.store.each_chunk(mark.file, |chunk| {
+            if chunk.version == mark.version {
+                length = chunk.offset + chunk.length;
+            }
+            chunk.version != mark.version
+        })?;
+        Ok(length)
+    }
+
+    fn versions(&self, file: Id, sink: &Sink<'_>) -> Result<Vec<Version>> {
+        let mut versions = Vec::<Version>::new();
+        self.store.each_chunk(file, |chunk: Chunk| {
+            match versions.iter_mut().find(|version| version.number == chunk.version) {
+                Some(version) => version.chunks.push(chunk),
+                None => versions.push(Version {
+                    number: chunk.version,
+                    chunks: vec![chunk],
+                    checksum: None,
+                }),
+            }
+            true
+        })?;
+        for version in &mut versions {
+            version.chunks.reverse();
+            let marks: Vec<Bookmark> = sink.with_bookmarks(|marks| marks.of(file));
+            let whole = marks
+                .iter()
+                .find(|mark| (mark.version, mark.length) == (version.number, version.length()));
+            version.checksum = whole.map(|mark| mark.checksum);
+        }
+        Ok(versions)
+    }
+
+    /// A task's project is fixed when the task is first seen.
+    fn project(&mut self, log: &Log) -> Result<Arc<Project>> {
+        let sightings = self.store.entries(log.task.id, EntryKind::Sighting)?;
+        let fixed = sightings.into_iter().find_map(|entry| match entry.leaf.record {
+            Record::Sighting(sighting) if sighting.own => Some(sighting.project),
+            _ => None,
+        });
+        let assigned =
+            || self.policy.assign(log.place.folder.as_deref(), log.place.remote.as_deref());
+        let name = fixed.or_else(|| self.chosen.clone()).unwrap_or_else(assigned);
+        Ok(Arc::clone(
+            self.projects
+                .entry(name)
+                .or_insert_with_key(|name| Arc::new(self.policy.project(name.clone()))),
+        ))
+    }
+}
+
+fn identify(found: &Found, sink: &Sink<'_>) -> Option<Box<Log>> {
+    match source::identify(&found.path) {
+        Ok(Identified::Log(log)) => return Some(log),
+        Ok(Identified::Empty) => sink.count(|report| report.files_skipped += 1),
+        Ok(Identified::Foreign) => sink.skip(found, "it is not a log of any known format"),
+        Err(error) if found.named || found.path.to_string_lossy().contains(".json") => {
+            sink.fail(&found.path, &Error::from(error))
+        }
+        Err(_) => sink.count(|report| report.files_skipped += 1),
+    }
+    None
+}
+
+fn restore(log: &mut Log, mark: &Bookmark) -> bool {
+    let resume = mark.resume.as_ref().filter(|resume| resume.parser_version == PARSER_VERSION);
+    resume.zip(log.parser.as_mut()).is_some_and(|(resume, parser)| parser.restore(&resume.state))
+}

@@ -1,0 +1,307 @@
+//! Reading one file, a chunk at a time. A chunk and all that it says are committed together, so a
+//! run can stop anywhere.
+
+use std::collections::HashSet;
+use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
+
+use super::bookmark::{Bookmark, Resume, Stamp};
+use super::drafting::Drafter;
+use super::history::{Standing, line_lengths};
+use super::plan::{Job, Start};
+use super::sink::{Piece, Sink};
+use crate::error::{Error, Result};
+use crate::ledger::{Draft, Record};
+use crate::model::{Chunk, FileRole};
+use crate::policy::ContentMode;
+use crate::seal::{Label, Sealer};
+use crate::source::{Input, Line, Lines, Observations, PARSER_VERSION};
+
+const CHUNK: u64 = 2 << 20;
+/// Logs repeat themselves so much that higher levels save little for their time.
+const ZSTD_LEVEL: i32 = 1;
+
+/// One worker's buffers.
+pub(super) struct Reader<'a> {
+    sealer: &'a Sealer,
+    sink: &'a Sink<'a>,
+    /// There is a core to spare for compressing a chunk while it is parsed.
+    spare_core: bool,
+    compressor: zstd::bulk::Compressor<'static>,
+    bytes: Vec<u8>,
+}
+
+/// How far one file has been read.
+struct Progress {
+    version: u32,
+    offset: u64,
+    /// The vault holds the bytes before this.
+    sealed: u64,
+    /// Covers the bytes before `offset`, or before `summed` if that is later.
+    checksum: crc32fast::Hasher,
+    summed: u64,
+    lines: Lines,
+    observed: Observations,
+}
+
+/// Why reading stopped.
+enum Stop {
+    Source(io::Error),
+    Vault(Error),
+}
+
+impl<'a> Reader<'a> {
+    pub fn new(sealer: &'a Sealer, sink: &'a Sink<'a>, spare_core: bool) -> Result<Self> {
+        Ok(Self {
+            sealer,
+            sink,
+            spare_core,
+            compressor: zstd::bulk::Compressor::new(ZSTD_LEVEL)?,
+            bytes: Vec::new(),
+        })
+    }
+
+    /// Fails only if the vault cannot be written.
+    pub fn read(&mut self, mut job: Job) -> Result<()> {
+        match self.read_to_end(&mut job) {
+            Ok(()) => {}
+            Err(Stop::Source(error)) => self.sink.fail(&job.found.path, &error.into()),
+            Err(Stop::Vault(error)) => return Err(error),
+        }
+        Ok(())
+    }
+
+    fn read_to_end(&mut self, job: &mut Job) -> Result<(), Stop> {
+        let mut progress = self.begin(job)?;
+        let mut input = Input::open(&job.found.path)?;
+        let plain = matches!(input, Input::Plain(_));
+        if let Input::Plain(file) = &mut input {
+            file.seek(SeekFrom::Start(progress.offset))?;
+        }
+        let (known, resumed) = match &mut job.start {
+            Start::Top { known, .. } => (std::mem::take(known), None),
+            Start::Resume(_) => (HashSet::new(), Some(job.found.clone())),
+        };
+        let project = job.project.clone();
+        let mut drafter =
+            Drafter::new(self.sealer, &project, job.log.task.id, self.sink.policy_version, known);
+        let mut input = BufReader::with_capacity(64, input);
+        let mut unreported = job.bytes_left();
+        let mut at_end = false;
+        while !at_end {
+            let is_new = progress.offset >= progress.sealed;
+            let wanted = if is_new { CHUNK } else { CHUNK.min(progress.sealed - progress.offset) };
+            self.bytes.clear();
+            self.bytes.reserve(wanted as usize);
+            // What was read before a fault is still recorded.
+            let read = (&mut input).take(wanted).read_to_end(&mut self.bytes);
+            let more = read.and_then(|_| input.fill_buf().map(|next| !next.is_empty()));
+            at_end = !matches!(more, Ok(true));
+
+            let mut drafts = Vec::new();
+            let content = self.digest(job, &mut progress, is_new, at_end)?;
+            let observed = progress.observed.take();
+            if is_new && !self.bytes.is_empty() {
+                drafts.push(self.chunk(job, &progress, &observed, content)?);
+            }
+            drafter.draft(observed, is_new, &mut drafts)?;
+            progress.offset += self.bytes.len() as u64;
+            self.sink.push(Piece {
+                drafts,
+                texts: drafter.take_texts(),
+                resumed: resumed.clone(),
+                bookmark: None,
+            })?;
+            let step = if at_end { unreported } else { unreported.min(self.bytes.len() as u64) };
+            unreported -= step;
+            self.sink.observer.advanced(step);
+            more?;
+        }
+        self.end(job, progress, plain)
+    }
+
+    /// Finds where to start, and in which version.
+    fn begin(&self, job: &Job) -> Result<Progress, Stop> {
+        let mut progress = Progress {
+            version: 1,
+            offset: 0,
+            sealed: 0,
+            checksum: crc32fast::Hasher::new(),
+            summed: 0,
+            lines: Lines::default(),
+            observed: Observations::default(),
+        };
+        match &job.start {
+            Start::Resume(mark) => {
+                if let Some(resume) = &mark.resume {
+                    (progress.offset, progress.observed.cursor) = (resume.offset, resume.cursor);
+                }
+                (progress.version, progress.sealed, progress.summed) =
+                    (mark.version, mark.length, mark.length);
+                progress.checksum = crc32fast::Hasher::new_with_initial(mark.checksum);
+            }
+            Start::Top { versions, was, .. } => {
+                let is_log = job.log.role != FileRole::Side;
+                // A log that became an earlier version again is known; a side file's current
+                // state must be the latest.
+                for version in versions.iter().take(if is_log { 4 } else { 1 }) {
+                    let standing = version.standing(&job.found.path, is_log)?;
+                    if standing == Standing::Shorter && *was > job.metadata.len() {
+                        self.sink.source_changed(
+                            job,
+                            "it is shorter than before; the sealed copy is kept",
+                        )?;
+                    }
+                    if standing != Standing::Differs {
+                        return Ok(Progress {
+                            version: version.number,
+                            sealed: version.length(),
+                            ..progress
+                        });
+                    }
+                }
+                progress.version +=
+                    versions.iter().map(|version| version.number).max().unwrap_or(0);
+                if is_log && progress.version > 1 {
+                    self.sink.source_changed(job, "it was rewritten; both versions are kept")?;
+                }
+            }
+        }
+        Ok(progress)
+    }
+
+    /// Parses the chunk, and returns what policy says to seal of it, compressed.
+    fn digest(
+        &mut self,
+        job: &mut Job,
+        progress: &mut Progress,
+        is_new: bool,
+        at_end: bool,
+    ) -> io::Result<Option<Vec<u8>>> {
+        let (bytes, compressor) = (&self.bytes, &mut self.compressor);
+        let mode = if is_new { job.project.settings.content } else { ContentMode::None };
+        if progress.offset >= progress.summed {
+            progress.checksum.update(bytes);
+        }
+        let mut masked = String::new();
+        let is_side = job.log.role == FileRole::Side;
+        let mut parse = || {
+            if job.log.parser.is_none() && job.project.settings.content != ContentMode::Masked {
+                return;
+            }
+            let mut each = |line: Line<'_>| {
+                if let Some(parser) = &mut job.log.parser {
+                    line.parse(parser.as_mut(), &mut progress.observed);
+                }
+                // Only a whole line can be masked: a cut could leave half of a secret on each side.
+                if let (ContentMode::Masked, Line::Whole(line)) = (mode, line) {
+                    masked += &job.project.redactor.mask(&String::from_utf8_lossy(line));
+                }
+            };
+            progress.lines.push(bytes, &mut each);
+            if at_end {
+                progress.lines.finish(is_side, &mut each);
+            }
+        };
+        match mode {
+            ContentMode::Sealed if self.spare_core && bytes.len() as u64 == CHUNK => {
+                std::thread::scope(|scope| {
+                    let compressing = scope.spawn(|| compressor.compress(bytes));
+                    parse();
+                    compressing
+                        .join()
+                        .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+                        .map(Some)
+                })
+            }
+            _ => {
+                parse();
+                let content = if mode == ContentMode::Masked { masked.as_bytes() } else { bytes };
+                (mode != ContentMode::None).then(|| compressor.compress(content)).transpose()
+            }
+        }
+    }
+
+    fn chunk(
+        &self,
+        job: &Job,
+        progress: &Progress,
+        observed: &Observations,
+        content: Option<Vec<u8>>,
+    ) -> Result<Draft> {
+        let Job { log, project, .. } = job;
+        let label = Label {
+            name: Some(log.name.clone()),
+            ..Label::new(log.task.id, &project.name, log.file)
+        };
+        let chunk = Chunk {
+            task: log.task.id,
+            project: project.name.clone(),
+            file: log.file,
+            role: log.role,
+            version: progress.version,
+            offset: progress.offset,
+            length: self.bytes.len() as u64,
+            lines: line_lengths(&self.bytes),
+            hash: content.as_ref().map(|content| label.hash(content)),
+            masked: project.settings.content == ContentMode::Masked,
+            parser: PARSER_VERSION,
+            unparsed: observed.unparsed,
+            unknown: observed.unknown,
+        };
+        self.sink.count(|report| {
+            report.bytes += chunk.length;
+            report.unparsed_lines += chunk.unparsed;
+            report.unknown_records += chunk.unknown;
+        });
+        let sealed = content.map(|content| self.sealer.seal(&label, &content)).transpose()?;
+        Ok(Draft::new(Record::Chunk(chunk)).sealed(sealed))
+    }
+
+    fn end(&self, job: &Job, progress: Progress, plain: bool) -> Result<(), Stop> {
+        let Progress { version, offset, sealed, checksum, lines, observed, .. } = progress;
+        self.sink.count(|report| {
+            *(if offset > sealed {
+                &mut report.files_recorded
+            } else {
+                &mut report.files_unchanged
+            }) += 1;
+            report.unfinished_lines += u64::from(offset > sealed && lines.is_torn());
+        });
+        let state = job.log.parser.as_ref().filter(|_| plain).and_then(|parser| parser.save());
+        let resume = state.map(|state| Resume {
+            parser_version: PARSER_VERSION,
+            offset: offset - lines.pending(),
+            cursor: observed.cursor,
+            state,
+        });
+        let stamp = Stamp::take(
+            &job.found.path,
+            if plain { offset } else { job.metadata.len() },
+            &job.metadata,
+        )?;
+        let bookmark = Bookmark {
+            file: job.log.file,
+            version,
+            length: offset,
+            checksum: checksum.finalize(),
+            stamp,
+            resume,
+        };
+        Ok(self.sink.push(Piece {
+            bookmark: Some((job.found.path.clone(), bookmark)),
+            ..Piece::default()
+        })?)
+    }
+}
+
+impl From<io::Error> for Stop {
+    fn from(error: io::Error) -> Self {
+        Self::Source(error)
+    }
+}
+
+impl From<Error> for Stop {
+    fn from(error: Error) -> Self {
+        Self::Vault(error)
+    }
+}

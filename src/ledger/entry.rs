@@ -1,0 +1,230 @@
+//! An entry has three parts. The leaf is hashed into the tree and stays for ever. The detail holds
+//! its free text, and the sealed value its content; the leaf holds only a digest of each, so
+//! either can be erased without disturbing a checkpoint.
+
+use serde::{Deserialize, Serialize};
+
+use crate::model::{
+    ActionNote, Change, Chunk, Comparison, Digest, Event, Fact, Id, MessageCopy, Peer, Salt,
+    Sighting, Time, is_default, vocabulary,
+};
+use crate::redact::Clear;
+
+/// An entry as read from the ledger.
+#[derive(Clone, Debug)]
+pub struct Entry {
+    /// Its place in the ledger, from 0.
+    pub index: u64,
+    /// The part that is in the tree.
+    pub leaf: Leaf,
+    /// Its free text, unless it has none or that was erased.
+    pub detail: Option<Detail>,
+}
+
+/// The part of an entry that is in the tree.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Leaf {
+    /// When it was written.
+    pub at: Time,
+    /// What it says.
+    pub record: Record,
+    /// SHA-256 of the detail's JSON, which holds a salt.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub detail: Option<Digest>,
+    /// SHA-256 of the age file.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub sealed: Option<Digest>,
+}
+
+/// What an entry says.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Record {
+    /// The operator's signed charter; the note is in the detail.
+    Charter {
+        /// The charter's serial number.
+        serial: u64,
+    },
+    /// An entry of the trail.
+    Event(Event),
+    /// A stretch of a source file.
+    Chunk(Chunk),
+    /// What a log says about a task.
+    Sighting(Sighting),
+    /// Tool calls, which are in the detail.
+    Actions {
+        /// The task that made them.
+        task: Id,
+    },
+    /// One party's copy of a message.
+    Message(MessageCopy),
+    /// Copies that were read side by side.
+    Comparisons {
+        /// A task that is party to them.
+        task: Id,
+        /// What was found.
+        pairs: Vec<Comparison>,
+    },
+    /// The index tables reflect every entry before this one.
+    Indexed {},
+}
+
+vocabulary! {
+    /// The variants of [`Record`].
+    EntryKind {
+        /// [`Record::Charter`]
+        Charter = "charter",
+        /// [`Record::Event`]
+        Event = "event",
+        /// [`Record::Chunk`]
+        Chunk = "chunk",
+        /// [`Record::Sighting`]
+        Sighting = "sighting",
+        /// [`Record::Actions`]
+        Actions = "actions",
+        /// [`Record::Message`]
+        Message = "message",
+        /// [`Record::Comparisons`]
+        Comparisons = "comparisons",
+        /// [`Record::Indexed`]
+        Indexed = "indexed",
+    }
+}
+
+impl Record {
+    /// Which variant this is.
+    pub fn kind(&self) -> EntryKind {
+        match self {
+            Self::Charter { .. } => EntryKind::Charter,
+            Self::Event(_) => EntryKind::Event,
+            Self::Chunk(_) => EntryKind::Chunk,
+            Self::Sighting(_) => EntryKind::Sighting,
+            Self::Actions { .. } => EntryKind::Actions,
+            Self::Message(_) => EntryKind::Message,
+            Self::Comparisons { .. } => EntryKind::Comparisons,
+            Self::Indexed {} => EntryKind::Indexed,
+        }
+    }
+
+    /// The task that it is filed under.
+    pub fn task(&self) -> Option<Id> {
+        match self {
+            Self::Charter { .. } | Self::Indexed {} => None,
+            Self::Event(event) => event.task,
+            Self::Chunk(Chunk { task, .. })
+            | Self::Sighting(Sighting { task, .. })
+            | Self::Message(MessageCopy { task, .. })
+            | Self::Actions { task }
+            | Self::Comparisons { task, .. } => Some(*task),
+        }
+    }
+
+    /// What a later run looks it up by.
+    pub fn key(&self) -> Option<Id> {
+        match self {
+            Self::Chunk(chunk) => Some(chunk.file),
+            Self::Message(copy) => Some(copy.key),
+            _ => None,
+        }
+    }
+
+    /// The other tasks that it names, each once.
+    pub fn mentions(&self) -> Vec<Id> {
+        let mut named = match self {
+            Self::Message(MessageCopy { peer: Peer::Task(peer), .. }) => vec![*peer],
+            Self::Sighting(sighting) => {
+                let named = sighting.facts.iter().filter_map(|fact| match *fact {
+                    Fact::Parent { task, .. } | Fact::ForkOf(task) => Some(task),
+                    Fact::Routed { to, .. } => Some(to),
+                    _ => None,
+                });
+                named.chain([sighting.witness]).collect()
+            }
+            _ => Vec::new(),
+        };
+        named.retain(|&other| Some(other) != self.task());
+        named.sort_unstable();
+        named.dedup();
+        named
+    }
+}
+
+/// An entry's free text. Which fields it has depends on the record.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Detail {
+    salt: Salt,
+    /// A message's opening.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub summary: Option<Clear>,
+    /// A sighting's settings.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub changes: Vec<Change>,
+    /// Tool calls.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub actions: Vec<ActionNote>,
+    /// The reason that an actor gave.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub reason: Option<Clear>,
+    /// The vault's own account of an event.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub cause: Option<Clear>,
+    /// A note that the operator signed.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub note: Option<String>,
+}
+
+impl Detail {
+    /// A freshly salted detail, as `fill` leaves it.
+    pub fn with(fill: impl FnOnce(&mut Self)) -> Self {
+        let mut detail = Self {
+            salt: Salt::random(),
+            summary: None,
+            changes: Vec::new(),
+            actions: Vec::new(),
+            reason: None,
+            cause: None,
+            note: None,
+        };
+        fill(&mut detail);
+        detail
+    }
+}
+
+/// An entry that is ready to append. Making one does the hashing, so that the writer need not.
+#[derive(Debug)]
+pub struct Draft {
+    pub(crate) leaf: Leaf,
+    pub(crate) detail: Option<String>,
+    pub(crate) sealed: Option<Vec<u8>>,
+}
+
+impl Draft {
+    /// An entry with no free text and no content.
+    pub fn new(record: Record) -> Self {
+        let leaf = Leaf { at: Time::default(), record, detail: None, sealed: None };
+        Self { leaf, detail: None, sealed: None }
+    }
+
+    /// Adds its free text.
+    #[must_use]
+    pub fn detail(mut self, detail: &Detail) -> Self {
+        let json = serde_json::to_string(detail).expect("a detail has only string keys");
+        self.leaf.detail = Some(Digest::of(&[json.as_bytes()]));
+        self.detail = Some(json);
+        self
+    }
+
+    /// Adds its content, as an age file.
+    #[must_use]
+    pub fn sealed(mut self, file: Option<Vec<u8>>) -> Self {
+        self.leaf.sealed = file.as_ref().map(|file| Digest::of(&[file]));
+        self.sealed = file;
+        self
+    }
+
+    /// Roughly how much memory it holds.
+    pub(crate) fn weight(&self) -> usize {
+        let detail = self.detail.as_ref().map_or(0, String::len);
+        size_of::<Self>() + detail + self.sealed.as_ref().map_or(0, Vec::len)
+    }
+}

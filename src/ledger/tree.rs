@@ -1,0 +1,120 @@
+//! The Merkle tree of RFC 9162.
+//!
+//! Each entry is stored with the hashes that appending it completed: its leaf hash, then the root
+//! of every perfect subtree that ends with it. Any root or proof needs only a few of those.
+
+use tlog_tiles::{EMPTY_HASH, Hash, HashReader, node_hash, record_hash};
+
+use super::Checkpoint;
+
+/// Somewhere that keeps each entry's hashes.
+pub trait HashSource {
+    /// The hashes that [`Frontier::push`] returned for this entry.
+    fn hashes(&self, index: u64) -> Option<Vec<u8>>;
+}
+
+/// The right edge of a tree: all that is needed to append to it.
+#[derive(Clone, Debug, Default)]
+pub struct Frontier {
+    size: u64,
+    /// The roots of its perfect subtrees, largest first.
+    peaks: Vec<Hash>,
+}
+
+impl Frontier {
+    /// The edge of the tree over the first `size` entries, unless hashes are missing.
+    pub fn load(size: u64, source: &impl HashSource) -> Option<Self> {
+        let indexes = tlog_tiles::sub_tree_index(0, size, Vec::new());
+        let peaks = Reader(source).read_hashes(&indexes).ok()?;
+        Some(Self { size, peaks })
+    }
+
+    /// Appends a leaf, and returns the hashes to store with it.
+    pub fn push(&mut self, leaf: &[u8]) -> Vec<u8> {
+        let mut top = record_hash(leaf);
+        let mut completed = top.0.to_vec();
+        for _ in 0..self.size.trailing_ones() {
+            let left = self.peaks.pop().expect("one peak for each set bit of the size");
+            top = node_hash(left, top);
+            completed.extend(top.0);
+        }
+        self.peaks.push(top);
+        self.size += 1;
+        completed
+    }
+
+    /// How many leaves the tree has.
+    pub fn size(&self) -> u64 {
+        self.size
+    }
+
+    /// The tree's size and root.
+    pub fn checkpoint(&self) -> Checkpoint {
+        let root = self.peaks.iter().copied().rev().reduce(|right, left| node_hash(left, right));
+        Checkpoint { size: self.size, root: crate::model::Hex(root.unwrap_or(EMPTY_HASH).0) }
+    }
+}
+
+/// Whether the tree of `later` begins with the tree of `earlier`.
+pub fn consistent(earlier: Checkpoint, later: Checkpoint, source: &impl HashSource) -> bool {
+    let (old, new) = (Hash(earlier.root.0), Hash(later.root.0));
+    tlog_tiles::prove_tree(later.size, earlier.size, &Reader(source))
+        .and_then(|proof| tlog_tiles::check_tree(&proof, later.size, new, earlier.size, old))
+        .is_ok()
+}
+
+/// Whether a leaf stands at this index in the tree of `head`.
+pub fn includes(head: Checkpoint, index: u64, leaf: &[u8], source: &impl HashSource) -> bool {
+    tlog_tiles::prove_record(head.size, index, &Reader(source))
+        .and_then(|proof| {
+            tlog_tiles::check_record(&proof, head.size, Hash(head.root.0), index, record_hash(leaf))
+        })
+        .is_ok()
+}
+
+struct Reader<'a, S>(&'a S);
+
+impl<S: HashSource> HashReader for Reader<'_, S> {
+    fn read_hashes(&self, indexes: &[u64]) -> Result<Vec<Hash>, tlog_tiles::Error> {
+        let read = |&index| {
+            let (level, nth) = tlog_tiles::split_stored_hash_index(index);
+            let stored = self.0.hashes(((nth + 1) << level) - 1)?;
+            stored.as_chunks().0.get(usize::from(level)).copied().map(Hash)
+        };
+        indexes.iter().map(read).collect::<Option<_>>().ok_or(tlog_tiles::Error::IndexesNotInTree)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    impl HashSource for Vec<Vec<u8>> {
+        fn hashes(&self, index: u64) -> Option<Vec<u8>> {
+            self.get(index as usize).cloned()
+        }
+    }
+
+    #[test]
+    fn every_small_tree_extends_every_smaller_one_and_no_other() {
+        let mut frontier = Frontier::default();
+        let (mut stored, mut checkpoints) = (Vec::new(), Vec::new());
+        for leaf in 0..40_u8 {
+            stored.push(frontier.push(&[leaf]));
+            let head = frontier.checkpoint();
+            checkpoints.push(head);
+            assert_eq!(tlog_tiles::tree_hash(head.size, &Reader(&stored)).unwrap().0, head.root.0);
+            assert_eq!(Frontier::load(head.size, &stored).unwrap().checkpoint(), head);
+            for &earlier in &checkpoints {
+                let index = earlier.size - 1;
+                assert!(includes(head, index, &[index as u8], &stored));
+                assert!(!includes(head, index, &[index as u8 + 1], &stored));
+                assert!(consistent(earlier, head, &stored));
+                assert_eq!(consistent(head, earlier, &stored), earlier == head);
+                let mut forged = earlier;
+                forged.root.0[0] ^= 1;
+                assert!(!consistent(forged, head, &stored));
+            }
+        }
+    }
+}

@@ -1,0 +1,33 @@
+//! An encrypted audit vault for AI-agent delegations.
+//!
+//! Data flows one way. [`ingest`] reads the clients' logs, [`redact`]s what may stay in the clear,
+//! [`seal`]s the rest, and appends both to the [`ledger`]. [`link`] derives tasks and messages from
+//! the ledger, and [`verify`] derives them again. The [`gate`] is the only code that decrypts.
+//! Every front reaches all this through [`ops`].
+
+#![forbid(unsafe_code)]
+#![warn(missing_docs, clippy::unwrap_used)]
+#![cfg_attr(test, allow(clippy::unwrap_used))]
+
+pub mod charter;
+pub mod cli;
+mod error;
+pub mod gate;
+pub mod ingest;
+pub mod ledger;
+pub mod link;
+mod lookup;
+pub mod model;
+pub mod ops;
+mod os;
+pub mod policy;
+pub mod redact;
+pub mod seal;
+mod source;
+mod store;
+mod text;
+mod vault;
+pub mod verify;
+
+pub use error::{Error, ErrorKind, Result};
+pub use vault::Vault;

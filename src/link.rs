@@ -1,0 +1,121 @@
+//! From what each log said to tasks and messages.
+//!
+//! [`link`] is a pure function of a set of entries. That is what makes ingest order-free, and what
+//! lets `verify` check the index by making it again.
+
+mod forks;
+mod messages;
+mod pairing;
+mod tasks;
+mod tree;
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use crate::ledger::{Entry, Record};
+use crate::model::{
+    Action, ActionNote, Change, Executor, Fact, Id, Message, MessageCopy, Sighting, Task, Time,
+};
+use forks::Forks;
+use tree::Tree;
+
+/// What a set of related tasks' entries add up to.
+#[derive(Debug)]
+pub struct Linked {
+    /// The tasks, by id.
+    pub tasks: Vec<Task>,
+    /// The messages, in order, each with the task whose log gave it its id.
+    pub messages: Vec<(Id, Message)>,
+    /// Copies of one message that nobody has read side by side: the sender's, then the recipient's.
+    pub uncompared: Vec<[CopyName; 2]>,
+}
+
+/// Says which copy is meant, and whose log holds it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct CopyName {
+    /// The task whose log holds it.
+    pub task: Id,
+    /// Its key.
+    pub key: Id,
+}
+
+/// Links the entries of a set of tasks that name no task outside the set. Each task's entries must
+/// be in ledger order.
+pub fn link(entries: &[Entry]) -> Linked {
+    let mut dossiers = Dossiers::new();
+    let mut comparisons = HashMap::new();
+    for entry in entries {
+        match &entry.leaf.record {
+            Record::Sighting(sighting) => {
+                let changes = entry.detail.as_ref().map_or(&[][..], |detail| &detail.changes);
+                let dossier = dossiers.entry(sighting.task).or_default();
+                let list = if sighting.own { &mut dossier.own } else { &mut dossier.hearsay };
+                list.push((sighting, changes));
+            }
+            Record::Message(copy) => {
+                dossiers.entry(copy.task).or_default().copies.push((entry, copy))
+            }
+            Record::Comparisons { pairs, .. } => {
+                comparisons
+                    .extend(pairs.iter().map(|pair| ((pair.sent, pair.received), pair.same)));
+            }
+            _ => {}
+        }
+    }
+    for dossier in dossiers.values_mut() {
+        // Which of several logs was read first must not decide between them.
+        dossier.hearsay.sort_by_key(|(sighting, _)| sighting.witness);
+    }
+    let forks = Forks::find(&dossiers);
+    let tree = Tree::grow(&dossiers, &forks);
+    let (messages, uncompared) = messages::merge(&dossiers, &forks, &tree, &comparisons);
+    let tasks = tasks::describe(&dossiers, &forks, &tree, &messages);
+    Linked { tasks, messages, uncompared }
+}
+
+/// A task's tool calls in order, less those that it only repeats from the tasks it was forked from.
+pub fn actions(own: Vec<ActionNote>, inherited: impl IntoIterator<Item = Id>) -> Vec<Action> {
+    let inherited: BTreeSet<_> = inherited.into_iter().collect();
+    let mut places = HashMap::new();
+    let mut calls = Vec::<ActionNote>::new();
+    for note in own.into_iter().filter(|note| !inherited.contains(&note.call)) {
+        let place = *places.entry(note.call).or_insert(calls.len());
+        match calls.get_mut(place) {
+            Some(call) => call.absorb(note),
+            None => calls.push(note),
+        }
+    }
+    let whole = calls.into_iter().filter_map(|ActionNote { tool, at, outcome, by, .. }| {
+        Some(Action { tool: tool?, at, outcome, by: by.unwrap_or(Executor::Host) })
+    });
+    whole.collect()
+}
+
+type Dossiers<'a> = BTreeMap<Id, Dossier<'a>>;
+
+/// Everything on record about one task.
+#[derive(Default)]
+struct Dossier<'a> {
+    own: Vec<(&'a Sighting, &'a [Change])>,
+    hearsay: Vec<(&'a Sighting, &'a [Change])>,
+    copies: Vec<(&'a Entry, &'a MessageCopy)>,
+}
+
+impl<'a> Dossier<'a> {
+    fn facts(&self) -> impl Iterator<Item = Fact> {
+        facts(&self.own).chain(facts(&self.hearsay))
+    }
+
+    /// Its own word if there is any, else other logs'.
+    fn best(&self) -> &[(&'a Sighting, &'a [Change])] {
+        if self.own.is_empty() { &self.hearsay } else { &self.own }
+    }
+
+    fn span(&self) -> (Time, Time) {
+        let spans = self.best().iter().filter_map(|(sighting, _)| sighting.span);
+        spans.reduce(|all, span| (all.0.min(span.0), all.1.max(span.1))).unwrap_or_default()
+    }
+}
+
+fn facts(sightings: &[(&Sighting, &[Change])]) -> impl Iterator<Item = Fact> {
+    sightings.iter().flat_map(|(sighting, _)| sighting.facts.iter().copied())
+}

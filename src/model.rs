@@ -1,0 +1,72 @@
+//! The nouns. Nothing here does I/O.
+
+/// Declares an enum whose variants are spelt alike in JSON, on the command line and in print.
+macro_rules! vocabulary {
+    ($(#[$doc:meta])* $name:ident { $($(#[$about:meta])* $variant:ident = $word:literal,)+ }) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        #[derive(serde::Serialize, serde::Deserialize, clap::ValueEnum)]
+        pub enum $name {
+            $($(#[$about])* #[serde(rename = $word)] #[value(name = $word)] $variant,)+
+        }
+
+        impl $name {
+            /// The word for this value.
+            pub fn as_str(self) -> &'static str {
+                match self {
+                    $(Self::$variant => $word,)+
+                }
+            }
+        }
+
+        impl std::fmt::Display for $name {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                f.pad(self.as_str())
+            }
+        }
+    };
+}
+
+/// Gives a type with `Display` and `FromStr` the same spelling in JSON.
+macro_rules! serde_as_text {
+    ($name:ident $(<const $size:ident>)?) => {
+        impl$(<const $size: usize>)? serde::Serialize for $name$(<$size>)? {
+            fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+                serializer.serialize_str(&self.to_string())
+            }
+        }
+
+        impl<'de, $(const $size: usize)?> serde::Deserialize<'de> for $name$(<$size>)? {
+            fn deserialize<D: serde::Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+                String::deserialize(input)?.parse().map_err(serde::de::Error::custom)
+            }
+        }
+    };
+}
+
+pub(crate) use {serde_as_text, vocabulary};
+
+mod action;
+mod bytes;
+mod event;
+mod message;
+mod sighting;
+mod task;
+mod time;
+mod transcript;
+
+pub use action::{Action, ActionNote, ActionOutcome, Executor};
+pub use bytes::{Digest, Hex, Id, Salt};
+pub use event::{Act, Actor, Event, Verdict};
+pub use message::{
+    Agreement, Comparison, Kind, Message, MessageCopy, Party, Peer, Position, Side, State,
+};
+pub use sighting::{Basis, Change, Fact, Setting, Sighting};
+pub use task::{Outcome, Profile, Source, Task, Tokens};
+pub use time::{Period, Time};
+pub use transcript::{Chunk, FileRole, Transcript};
+
+/// For `skip_serializing_if`: leaves out what a reader would assume anyway.
+pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}

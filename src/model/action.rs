@@ -1,0 +1,71 @@
+//! Tool calls. Their arguments and output stay in the sealed transcript.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Id, Time};
+use crate::redact::Clear;
+
+/// One tool call.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Action {
+    /// The tool's name.
+    pub tool: Clear,
+    /// When it was called.
+    pub at: Time,
+    /// How it went.
+    pub outcome: ActionOutcome,
+    /// Who carried it out.
+    pub by: Executor,
+}
+
+/// Part of an [`Action`]: a call and its result may be recorded in different runs.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ActionNote<Text = Clear> {
+    /// The call's coordinate.
+    pub call: Id,
+    /// The record's time.
+    pub at: Time,
+    /// The tool's name, if this record gives it.
+    pub tool: Option<Text>,
+    /// How it went, as far as this record shows.
+    pub outcome: ActionOutcome,
+    /// Who carried it out, if this record shows that.
+    pub by: Option<Executor>,
+}
+
+impl<Text> ActionNote<Text> {
+    /// Adds what a later record says of the same call.
+    pub fn absorb(&mut self, later: Self) {
+        self.tool = self.tool.take().or(later.tool);
+        self.outcome = self.outcome.max(later.outcome);
+        self.by = self.by.max(later.by);
+    }
+}
+
+vocabulary! {
+    /// How a tool call went. Where records disagree, the later one here wins.
+    ActionOutcome {
+        /// The log has no result.
+        Unknown = "unknown",
+        /// It ran.
+        Ok = "ok",
+        /// It ran and failed.
+        Failed = "failed",
+        /// A person, a rule or a hook stopped it.
+        Denied = "denied",
+    }
+}
+
+vocabulary! {
+    /// Who carried out a tool call. Where records disagree, the later one here wins.
+    Executor {
+        /// The client, with the user's own rights.
+        Host = "host",
+        /// The model's command, inside the client's sandbox.
+        Sandbox = "sandbox",
+        /// The model's provider.
+        Provider = "provider",
+        /// An MCP server, which no sandbox binds.
+        Mcp = "mcp",
+    }
+}

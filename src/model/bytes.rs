@@ -1,0 +1,81 @@
+//! Ids, digests and salts.
+
+use std::fmt;
+use std::str::FromStr;
+
+use rand_core::{OsRng, RngCore};
+use sha2::{Digest as _, Sha256};
+
+/// A few bytes that are written in hexadecimal.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Hex<const N: usize>(pub [u8; N]);
+
+/// Names a task, message, call or file. Made from source coordinates, never from what was said.
+pub type Id = Hex<10>;
+/// A SHA-256 digest.
+pub type Digest = Hex<32>;
+/// Randomness that stops a digest from confirming a guess.
+pub type Salt = Hex<16>;
+
+impl<const N: usize> Hex<N> {
+    /// Fresh bytes from the operating system.
+    pub fn random() -> Self {
+        let mut bytes = [0; N];
+        OsRng.fill_bytes(&mut bytes);
+        Self(bytes)
+    }
+}
+
+impl Id {
+    /// The id of a coordinate that stands on its own.
+    pub fn of(namespace: &str, name: impl AsRef<[u8]>) -> Self {
+        Self::from_parts(namespace.as_bytes(), name.as_ref())
+    }
+
+    /// The id of a coordinate that is unique only within this one.
+    #[must_use]
+    pub fn child(self, name: impl AsRef<[u8]>) -> Self {
+        Self::from_parts(&self.0, name.as_ref())
+    }
+
+    /// Enough of the id to tell tasks apart on a screen.
+    pub fn short(self) -> String {
+        hex::encode(&self.0[..5])
+    }
+
+    fn from_parts(scope: &[u8], name: &[u8]) -> Self {
+        let digest = Digest::of(&[scope, b"\0", name]);
+        Self(std::array::from_fn(|index| digest.0[index]))
+    }
+}
+
+impl Digest {
+    /// SHA-256 over the parts, one after another.
+    pub fn of(parts: &[&[u8]]) -> Self {
+        Self(parts.iter().fold(Sha256::new(), Sha256::chain_update).finalize().into())
+    }
+}
+
+impl<const N: usize> fmt::Display for Hex<N> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&hex::encode(self.0))
+    }
+}
+
+impl<const N: usize> fmt::Debug for Hex<N> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+impl<const N: usize> FromStr for Hex<N> {
+    type Err = hex::FromHexError;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let mut bytes = [0; N];
+        hex::decode_to_slice(text, &mut bytes)?;
+        Ok(Self(bytes))
+    }
+}
+
+super::serde_as_text!(Hex<const N>);

@@ -1,0 +1,159 @@
+//! A task as reviewers see it: everything that the logs say of one agent thread, merged.
+
+use std::collections::BTreeSet;
+use std::ops::AddAssign;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Id, State, Time};
+use crate::redact::Clear;
+
+/// One agent thread.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Task {
+    /// The vault's own id.
+    pub id: Id,
+    /// The id that the source uses.
+    pub native_id: Clear,
+    /// Other ids that the source uses.
+    pub aliases: BTreeSet<Clear>,
+    /// The task that spawned this one.
+    pub parent: Option<Id>,
+    /// The link to the parent is a guess.
+    pub parent_inferred: bool,
+    /// The top of this task's tree.
+    pub root: Id,
+    /// Tasks whose history this one's log repeats.
+    pub forked_from: BTreeSet<Id>,
+    /// What grants, retention and content modes attach to.
+    pub project: Clear,
+    /// The kind of log that it came from.
+    pub source: Source,
+    /// One of the client's own helpers, such as a guardian or a warm-up.
+    pub internal: bool,
+    /// Named by another task's log, but not yet seen.
+    pub placeholder: bool,
+    /// The policy in force when it was first seen.
+    pub policy_version: u32,
+    /// Who it was and what it was allowed.
+    #[serde(flatten)]
+    pub profile: Profile,
+    /// Its first record's time.
+    pub started: Time,
+    /// Its latest record's time.
+    pub ended: Time,
+    /// What its own model calls used.
+    pub tokens: Tokens,
+    /// How its latest turn went.
+    pub outcome: Outcome,
+    /// The summary of its first instruction.
+    pub summary: Option<Clear>,
+    /// The state of its first instruction.
+    pub state: Option<State>,
+    /// How many messages it sent or received.
+    pub message_count: u64,
+    /// How many of those only the model's provider can read.
+    pub provider_encrypted: u64,
+    /// How many that it sent were refused or never arrived.
+    pub undelivered: u64,
+    /// How many that it received differ from what was sent.
+    pub changed: u64,
+}
+
+/// A task's latest settings. `None` means that its log does not say.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Profile {
+    /// Its path or name among the agents of its tree.
+    pub agent: Option<Clear>,
+    /// The kind of agent that it was started as.
+    pub role: Option<Clear>,
+    /// The program that ran it.
+    pub client: Option<Clear>,
+    /// That program's version.
+    pub client_version: Option<Clear>,
+    /// The model that answered.
+    pub model: Option<Clear>,
+    /// Who served the model.
+    pub provider: Option<Clear>,
+    /// The sandbox in force.
+    pub sandbox: Option<Clear>,
+    /// The approval mode in force.
+    pub approval: Option<Clear>,
+    /// The permissions that its parent asked for, which the client may not have applied.
+    pub requested: Option<Clear>,
+    /// Every tool that was on offer at some time.
+    pub tools: BTreeSet<Clear>,
+    /// Every tool that was barred at some time.
+    pub barred_tools: BTreeSet<Clear>,
+    /// Its working folder.
+    pub folder: Option<Clear>,
+    /// The git branch.
+    pub branch: Option<Clear>,
+    /// The git commit.
+    pub commit: Option<Clear>,
+    /// The latest error that its client reported.
+    pub error: Option<Clear>,
+}
+
+impl Task {
+    /// What to call it in a table or a tree.
+    pub fn name(&self) -> &str {
+        let unnamed = if self.parent.is_some() { "agent" } else { "session" };
+        let name = self.profile.agent.as_ref().or(self.profile.role.as_ref());
+        name.map_or(unnamed, Clear::as_str)
+    }
+}
+
+vocabulary! {
+    /// A kind of log.
+    Source {
+        /// A Codex rollout
+        Codex = "codex",
+        /// A Claude Code transcript
+        Claude = "claude",
+    }
+}
+
+vocabulary! {
+    /// How a turn went.
+    Outcome {
+        /// No log says
+        Unknown = "unknown",
+        /// The log ends in mid-turn
+        Unfinished = "unfinished",
+        /// It answered
+        Completed = "completed",
+        /// Someone stopped it
+        Interrupted = "interrupted",
+        /// It ended in an error
+        Failed = "failed",
+    }
+}
+
+/// What model calls used.
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
+)]
+pub struct Tokens {
+    /// All input, whether cached or not.
+    pub input: u64,
+    /// The part of the input that was read from the provider's cache.
+    pub cached: u64,
+    /// All output, reasoning included.
+    pub output: u64,
+}
+
+impl Tokens {
+    /// Input and output together.
+    pub fn total(self) -> u64 {
+        self.input.saturating_add(self.output)
+    }
+}
+
+impl AddAssign for Tokens {
+    fn add_assign(&mut self, other: Self) {
+        self.input = self.input.saturating_add(other.input);
+        self.cached = self.cached.saturating_add(other.cached);
+        self.output = self.output.saturating_add(other.output);
+    }
+}

@@ -1,0 +1,75 @@
+//! Asking the gate for content.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Emit, Operation, Session};
+use crate::error::{Error, Result};
+use crate::gate::{FilePart, Files, Intent, Opened};
+use crate::model::Act;
+
+/// The text of a task's messages.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Open {
+    /// The task.
+    pub task: String,
+    /// Why, for the trail.
+    pub reason: String,
+    /// Those of its descendants too.
+    #[serde(default)]
+    pub tree: bool,
+}
+
+/// A task's source files.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct OpenFiles {
+    /// The task.
+    pub task: String,
+    /// Why, for the trail.
+    pub reason: String,
+    /// Which of them.
+    #[serde(default)]
+    pub files: Files,
+}
+
+impl Operation for Open {
+    type Item = Opened;
+
+    fn intent(&self) -> Option<Intent<'_>> {
+        Some(intent(&self.task, &self.reason))
+    }
+
+    fn run(&self, session: &Session<'_>, emit: Emit<'_, Opened>) -> Result<()> {
+        check_reason(&self.reason)?;
+        let intent = intent(&self.task, &self.reason);
+        session.gate()?.open_messages(session.vault, &session.caller, intent, self.tree, emit)
+    }
+}
+
+impl Operation for OpenFiles {
+    type Item = FilePart;
+
+    fn intent(&self) -> Option<Intent<'_>> {
+        Some(intent(&self.task, &self.reason))
+    }
+
+    fn run(&self, session: &Session<'_>, emit: Emit<'_, FilePart>) -> Result<()> {
+        check_reason(&self.reason)?;
+        let intent = intent(&self.task, &self.reason);
+        session.gate()?.open_files(session.vault, &session.caller, intent, self.files, emit)
+    }
+}
+
+fn intent<'a>(task: &'a str, reason: &'a str) -> Intent<'a> {
+    Intent { action: Act::Open, task: Some(task), reason: Some(reason) }
+}
+
+/// Fails unless a reason says something.
+pub fn check_reason(reason: &str) -> Result<()> {
+    if reason.contains(char::is_alphanumeric) {
+        return Ok(());
+    }
+    Err(Error::usage("every request needs a reason")
+        .hint("say why with --reason; it goes into the trail"))
+}

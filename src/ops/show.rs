@@ -1,0 +1,85 @@
+//! All that is in the clear about one task.
+
+use std::collections::HashMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Emit, Operation, Session};
+use crate::error::Result;
+use crate::ledger::{EntryKind, Record};
+use crate::link;
+use crate::model::{Action, ActionNote, Change, Id, Message, Setting, Task, Transcript};
+use crate::store::Store;
+
+/// One task, with its messages and actions.
+#[derive(Clone, Debug, Serialize, Deserialize, clap::Args)]
+#[serde(deny_unknown_fields)]
+pub struct Show {
+    /// The vault's id for the task, the source's, or the start of either
+    #[arg(value_name = "ID")]
+    pub task: String,
+}
+
+/// What [`Show`] yields.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct TaskDetail {
+    /// The task.
+    #[serde(flatten)]
+    pub task: Task,
+    /// The tasks that it spawned.
+    pub children: Vec<Id>,
+    /// Each model, sandbox and approval mode that it had, in order.
+    pub history: Vec<Change>,
+    /// What it sent and received, in order.
+    pub messages: Vec<Message>,
+    /// Its tool calls, in order.
+    pub actions: Vec<Action>,
+    /// Every version of its source files.
+    pub files: Vec<Transcript>,
+}
+
+impl Operation for Show {
+    type Item = TaskDetail;
+
+    fn run(&self, session: &Session<'_>, emit: Emit<'_, TaskDetail>) -> Result<()> {
+        let store = session.vault.store();
+        let _snapshot = store.snapshot()?;
+        let task = session.find(&self.task)?;
+        let mut inherited = Vec::new();
+        for &source in &task.forked_from {
+            inherited.extend(action_notes(store, source)?.into_iter().map(|note| note.call));
+        }
+        let chunks = store.entries(task.id, EntryKind::Chunk)?;
+        let chunks = chunks.iter().filter_map(|entry| match &entry.leaf.record {
+            Record::Chunk(chunk) => Some((entry.index, chunk)),
+            _ => None,
+        });
+        emit(TaskDetail {
+            children: store.children(Some(task.id))?,
+            history: history(store, task.id)?,
+            messages: store.messages(task.id)?,
+            actions: link::actions(action_notes(store, task.id)?, inherited),
+            files: Transcript::assemble(chunks),
+            task,
+        })
+    }
+}
+
+fn action_notes(store: &Store, task: Id) -> Result<Vec<ActionNote>> {
+    let details =
+        store.entries(task, EntryKind::Actions)?.into_iter().filter_map(|entry| entry.detail);
+    Ok(details.flat_map(|detail| detail.actions).collect())
+}
+
+fn history(store: &Store, task: Id) -> Result<Vec<Change>> {
+    let details =
+        store.entries(task, EntryKind::Sighting)?.into_iter().filter_map(|entry| entry.detail);
+    let mut changes: Vec<_> = details.flat_map(|detail| detail.changes).collect();
+    changes.sort_by_key(|change| (change.at, change.setting));
+    let mut current = HashMap::new();
+    changes.retain(|change| {
+        matches!(change.setting, Setting::Model | Setting::Sandbox | Setting::Approval)
+            && current.insert(change.setting, change.value.clone()).as_ref() != Some(&change.value)
+    });
+    Ok(changes)
+}

@@ -1,0 +1,82 @@
+//! Reading the trail.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Emit, Operation, Session};
+use crate::error::Result;
+use crate::ledger::{Entry, EntryKind, Record};
+use crate::model::{Act, Event, Period, Time, Verdict};
+use crate::redact::Clear;
+
+/// Security entries, oldest first.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, clap::Args)]
+#[serde(default, deny_unknown_fields)]
+pub struct Trail {
+    /// Only this person, or operator, recorder or anonymous
+    #[arg(long, value_name = "NAME")]
+    pub actor: Option<String>,
+    /// Only requests that named or reached this task
+    #[arg(long, value_name = "ID")]
+    pub task: Option<String>,
+    /// Only this kind of request
+    #[arg(long, ignore_case = true, hide_possible_values = true)]
+    pub action: Option<Act>,
+    /// Only requests that ended so
+    #[arg(long, ignore_case = true)]
+    pub outcome: Option<Verdict>,
+    /// Only entries written in this period.
+    #[command(flatten)]
+    #[serde(flatten)]
+    pub period: Period,
+    /// Only entries after this index
+    #[arg(long, value_name = "INDEX")]
+    pub after: Option<u64>,
+}
+
+/// One entry of the trail.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct TrailEntry {
+    /// Its place in the ledger.
+    pub index: u64,
+    /// When it was written.
+    pub at: Time,
+    /// Who, what and with which outcome.
+    #[serde(flatten)]
+    pub event: Event,
+    /// The reason that the actor gave.
+    pub reason: Option<Clear>,
+    /// The vault's own account.
+    pub cause: Option<Clear>,
+}
+
+impl TrailEntry {
+    /// The entry, if it is one of the trail.
+    pub fn new(entry: Entry) -> Option<Self> {
+        let Record::Event(event) = entry.leaf.record else { return None };
+        let (reason, cause) =
+            entry.detail.map(|detail| (detail.reason, detail.cause)).unwrap_or_default();
+        Some(Self { index: entry.index, at: entry.leaf.at, event, reason, cause })
+    }
+}
+
+impl Operation for Trail {
+    type Item = TrailEntry;
+
+    fn run(&self, session: &Session<'_>, emit: Emit<'_, TrailEntry>) -> Result<()> {
+        let task = self.task.as_deref().map(|id| session.find(id)).transpose()?.map(|task| task.id);
+        let admits = |TrailEntry { at, event, .. }: &TrailEntry| {
+            self.actor
+                .as_ref()
+                .is_none_or(|name| name.trim().eq_ignore_ascii_case(event.actor.as_str()))
+                && task.is_none_or(|task| event.task == Some(task) || event.tasks.contains(&task))
+                && self.action.is_none_or(|action| action == event.action)
+                && self.outcome.is_none_or(|outcome| outcome == event.outcome)
+                && self.period.contains(*at)
+        };
+        let from = self.after.map_or(0, |index| index.min(u64::MAX >> 2) + 1);
+        session.vault.store().each_entry(EntryKind::Event, from, |entry| {
+            TrailEntry::new(entry).filter(admits).map_or(Ok(()), &mut *emit)?;
+            Ok(true)
+        })
+    }
+}

@@ -1,0 +1,101 @@
+//! Everything that only works on Unix.
+
+use std::fs::{self, DirBuilder, File, OpenOptions, Permissions};
+use std::io::{self, Write};
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt};
+use std::path::Path;
+
+use tempfile::NamedTempFile;
+
+/// Makes a folder and those above it. Any that are new only their owner can enter.
+pub(crate) fn create_folders(path: &Path) -> io::Result<()> {
+    DirBuilder::new().recursive(true).mode(0o700).create(path)
+}
+
+/// Makes a folder that only its owner can enter. An existing one must be private or empty.
+pub(crate) fn create_private_folder(path: &Path) -> io::Result<()> {
+    create_folders(path)?;
+    if fs::metadata(path)?.permissions().mode() & 0o077 == 0 {
+        return Ok(());
+    }
+    if fs::read_dir(path)?.next().is_some() {
+        return Err(io::Error::other("the folder holds other files and is open to other users"));
+    }
+    fs::set_permissions(path, Permissions::from_mode(0o700))
+}
+
+/// Opens a file that only its owner can read, making it if need be.
+///
+/// Never use this on a database that SQLite may have open: closing the handle would drop every
+/// lock that this process holds on the file.
+pub(crate) fn open_private(path: &Path) -> io::Result<File> {
+    OpenOptions::new().append(true).create(true).mode(0o600).open(path)
+}
+
+/// Writes a private file whole or not at all, and fails if it exists.
+pub(crate) fn write_new(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let mut file = PendingFile::beside(path)?;
+    file.write_all(bytes)?;
+    file.create(path)
+}
+
+/// Writes a private file whole or not at all, in place of any other.
+pub(crate) fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let mut file = PendingFile::beside(path)?;
+    file.write_all(bytes)?;
+    file.replace(path)
+}
+
+/// A private file that disappears unless it is given its name.
+pub(crate) struct PendingFile(NamedTempFile);
+
+impl PendingFile {
+    pub(crate) fn beside(path: &Path) -> io::Result<Self> {
+        NamedTempFile::new_in(folder_of(path)).map(Self)
+    }
+
+    pub(crate) fn path(&self) -> &Path {
+        self.0.path()
+    }
+
+    pub(crate) fn create(self, path: &Path) -> io::Result<()> {
+        self.0.as_file().sync_all()?;
+        self.0.persist_noclobber(path)?;
+        File::open(folder_of(path))?.sync_all()
+    }
+
+    pub(crate) fn replace(self, path: &Path) -> io::Result<()> {
+        self.0.as_file().sync_all()?;
+        self.0.persist(path)?;
+        File::open(folder_of(path))?.sync_all()
+    }
+}
+
+impl Write for PendingFile {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.0.write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.0.flush()
+    }
+}
+
+/// Keeps keys out of core dumps and, on Linux, away from the same user's debuggers.
+pub(crate) fn shield_memory() -> io::Result<()> {
+    use rustix::process::{self, Resource, Rlimit};
+
+    process::setrlimit(Resource::Core, Rlimit { current: Some(0), maximum: Some(0) })?;
+    #[cfg(target_os = "linux")]
+    process::set_dumpable_behavior(process::DumpableBehavior::NotDumpable)?;
+    Ok(())
+}
+
+/// The account that this process runs as, for the trail.
+pub(crate) fn account() -> String {
+    format!("uid:{}", rustix::process::getuid().as_raw())
+}
+
+fn folder_of(path: &Path) -> &Path {
+    path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}

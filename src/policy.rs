@@ -1,0 +1,138 @@
+//! `policy.toml`, and what it means for a project. Nothing here does I/O.
+
+mod file;
+mod project;
+
+use std::time::Duration;
+
+use globset::{GlobMatcher, GlobSet};
+use serde::{Deserialize, Serialize};
+
+use crate::model::vocabulary;
+pub use project::{Project, UNASSIGNED};
+
+/// A policy that has been checked. The default one seals everything and grants nothing.
+#[derive(Clone, Debug, Default)]
+pub struct Policy {
+    defaults: Overrides,
+    /// In the order of the file.
+    sections: Vec<Section>,
+}
+
+/// What applies to one project.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Settings {
+    /// Whether messages get a clear summary.
+    pub summary: SummaryMode,
+    /// What is sealed.
+    pub content: ContentMode,
+    /// Words that are masked on top of what the redactor finds.
+    pub redact: Vec<String>,
+    /// How many other people must approve an open.
+    pub approvals: u32,
+    /// How long content is kept.
+    pub retain: Retention,
+}
+
+vocabulary! {
+    /// Whether messages get a clear summary, laxest first.
+    SummaryMode {
+        /// Their opening, redacted.
+        Redacted = "redacted",
+        /// None.
+        None = "none",
+    }
+}
+
+vocabulary! {
+    /// What is sealed, laxest first.
+    ContentMode {
+        /// Everything, byte for byte.
+        Sealed = "sealed",
+        /// Everything but secrets.
+        Masked = "masked",
+        /// Nothing.
+        None = "none",
+    }
+}
+
+/// How long content is kept, shortest first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Retention {
+    /// For this long.
+    For(Duration),
+    /// Until someone erases it.
+    Forever,
+}
+
+/// A `[projects.NAME]` table.
+#[derive(Clone, Debug)]
+struct Section {
+    name: String,
+    pattern: GlobMatcher,
+    paths: GlobSet,
+    overrides: Overrides,
+}
+
+/// The settings that one table gives.
+#[derive(Clone, Debug, Default)]
+struct Overrides {
+    summary: Option<SummaryMode>,
+    content: Option<ContentMode>,
+    redact: Vec<String>,
+    approvals: Option<u32>,
+    retain: Option<Retention>,
+}
+
+impl Policy {
+    /// The settings for a project. A matching table overrides the defaults; among several that
+    /// match, the strictest value wins.
+    pub fn settings(&self, project: &str) -> Settings {
+        let matching = self.sections_for(project).map(|section| &section.overrides);
+        let own = matching.fold(Overrides::default(), Overrides::tightened);
+        let mut chosen = Overrides {
+            summary: own.summary.or(self.defaults.summary),
+            content: own.content.or(self.defaults.content),
+            redact: [&self.defaults.redact[..], &own.redact].concat(),
+            approvals: own.approvals.or(self.defaults.approvals),
+            retain: own.retain.or(self.defaults.retain),
+        };
+        if project == UNASSIGNED {
+            // It could be any project's work. Retention is the exception, since erasing is final.
+            let everyone =
+                self.sections.iter().map(|section| &section.overrides).chain([&self.defaults]);
+            chosen =
+                Overrides { retain: chosen.retain, ..everyone.fold(chosen, Overrides::tightened) };
+        }
+        chosen.redact.sort();
+        chosen.redact.dedup();
+        Settings {
+            summary: chosen.summary.unwrap_or(SummaryMode::Redacted),
+            content: chosen.content.unwrap_or(ContentMode::Sealed),
+            redact: chosen.redact,
+            approvals: chosen.approvals.unwrap_or(0),
+            retain: chosen.retain.unwrap_or(Retention::Forever),
+        }
+    }
+
+    /// Masks every term that any project redacts, for text that belongs to no one project.
+    pub fn redactor(&self) -> crate::redact::Redactor {
+        crate::redact::Redactor::with_terms(&self.settings(UNASSIGNED).redact)
+    }
+
+    fn sections_for(&self, project: &str) -> impl Iterator<Item = &Section> {
+        self.sections.iter().filter(move |section| section.pattern.is_match(project))
+    }
+}
+
+impl Overrides {
+    fn tightened(mut self, other: &Self) -> Self {
+        self.summary = self.summary.max(other.summary);
+        self.content = self.content.max(other.content);
+        self.redact.extend_from_slice(&other.redact);
+        self.approvals = self.approvals.max(other.approvals);
+        self.retain = self.retain.into_iter().chain(other.retain).min();
+        self
+    }
+}

@@ -1,0 +1,77 @@
+//! Sealing, which takes only the public key.
+//!
+//! A sealed value is a standard age file. Inside it are one line of JSON, the [`Label`], and then
+//! the content.
+
+use std::io::Write;
+
+use serde::{Deserialize, Serialize};
+
+use crate::error::{Error, Result};
+use crate::model::{Digest, Id, Salt};
+use crate::redact::Clear;
+
+/// What a sealed value says of itself. The gate believes this, and not the row that points to it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Label {
+    /// The task whose log it came from.
+    pub task: Id,
+    /// That task's project.
+    pub project: Clear,
+    /// The key of the message copy, or the id of the file.
+    pub key: Id,
+    /// The file's path below its client's home folder.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
+    /// Hashed ahead of the content.
+    pub salt: Salt,
+}
+
+impl Label {
+    /// A freshly salted label.
+    pub fn new(task: Id, project: &Clear, key: Id) -> Self {
+        Self { task, project: project.clone(), key, name: None, salt: Salt::random() }
+    }
+
+    /// The hash that stands for the content in the clear.
+    pub fn hash(&self, content: &[u8]) -> Digest {
+        Digest::of(&[&self.salt.0, content])
+    }
+
+    /// Reads the label of a decrypted value, and says where its content starts.
+    pub fn read(plaintext: &[u8]) -> Option<(Self, usize)> {
+        let end = memchr::memchr(b'\n', plaintext)?;
+        Some((serde_json::from_slice(&plaintext[..end]).ok()?, end + 1))
+    }
+}
+
+/// The vault's public key.
+#[derive(Clone)]
+pub struct Sealer(age::pq::Recipient);
+
+impl Sealer {
+    /// Reads an `age1pq1…` recipient.
+    pub fn new(recipient: &str) -> Result<Self> {
+        recipient
+            .parse()
+            .map(Self)
+            .map_err(|error| Error::unverified(format!("the vault's public key: {error}")))
+    }
+
+    /// Makes an age file that only the keyring opens.
+    pub fn seal(&self, label: &Label, content: &[u8]) -> Result<Vec<u8>> {
+        /// Room for age's header and our label, and for a tag on each 64 KiB.
+        fn sealed_size(length: usize) -> usize {
+            length + length / 4096 + 2560
+        }
+
+        let mut line = serde_json::to_vec(label).map_err(Error::failed)?;
+        line.push(b'\n');
+        let encryptor =
+            age::Encryptor::with_recipients([&self.0 as _].into_iter()).map_err(Error::failed)?;
+        let mut file = encryptor.wrap_output(Vec::with_capacity(sealed_size(content.len())))?;
+        file.write_all(&line)?;
+        file.write_all(content)?;
+        Ok(file.finish()?)
+    }
+}

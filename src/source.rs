@@ -1,0 +1,231 @@
+//! Log formats: bytes in, observations out. Nothing here knows of keys or SQL.
+
+mod claude;
+mod codex;
+mod json;
+mod lines;
+mod observations;
+
+use std::fs::File;
+use std::io::{self, BufRead, Read, Seek};
+use std::path::{Path, PathBuf};
+
+use crate::model::{FileRole, Id, Source};
+pub(crate) use lines::{LINE_LIMIT, Line, Lines, split_records};
+pub(crate) use observations::{Cursor, Notes, Observations, Said, TaskName};
+
+/// Rises whenever a parser learns to find more in the same bytes.
+pub(crate) const PARSER_VERSION: u32 = 1;
+
+/// Every format that files are tried against. A new source is a new module and a line here.
+static FORMATS: [&dyn Format; 2] = [&codex::Codex, &claude::Claude];
+
+/// One client's way of keeping logs.
+trait Format: Sync {
+    /// The folders where the client keeps them by default.
+    fn folders(&self, home: Option<&Path>) -> Vec<PathBuf>;
+
+    /// What a record near the start of a file says about the file.
+    fn recognise(&self, record: &str, path: &Path) -> Recognition;
+
+    /// Claims a file that is no log, but belongs to one.
+    fn side_file(&self, _path: &Path) -> Option<Log> {
+        None
+    }
+
+    /// The files and folders beside a log that hold its side files.
+    fn companions(&self, _log: &Path) -> Vec<PathBuf> {
+        Vec::new()
+    }
+
+    /// The folders that hold the logs of tasks related to this one.
+    fn neighbourhood(&self, log: &Path) -> Vec<PathBuf>;
+}
+
+enum Recognition {
+    Log(Box<Log>),
+    /// This format's bookkeeping, which does not say whose log it is.
+    Preamble,
+    Foreign,
+}
+
+/// Turns one file's records into observations.
+pub(crate) trait Parser: Send {
+    /// Reads one record. On an error, nothing was observed.
+    fn record(&mut self, record: &str, out: &mut Observations) -> serde_json::Result<()>;
+
+    /// What a later run needs to carry on from here, if it can. Holds only ids and numbers.
+    fn save(&self) -> Option<String> {
+        None
+    }
+
+    /// Carries on from what [`Parser::save`] gave, unless that cannot be read.
+    fn restore(&mut self, _saved: &str) -> bool {
+        false
+    }
+}
+
+/// A file that belongs in the vault.
+pub(crate) struct Log {
+    pub task: TaskName,
+    /// The session that the task belongs to, for a format whose ids are unique only within one.
+    pub session: Option<TaskName>,
+    /// Names the file wherever it is moved to.
+    pub file: Id,
+    pub role: FileRole,
+    /// Its path below the client's home folder.
+    pub name: String,
+    pub place: Place,
+    /// Absent for side files that say nothing about tasks.
+    pub parser: Option<Box<dyn Parser>>,
+}
+
+/// Where a task worked, unredacted.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Place {
+    pub folder: Option<String>,
+    pub remote: Option<String>,
+}
+
+/// What a file turned out to be.
+pub(crate) enum Identified {
+    Log(Box<Log>),
+    /// It may become a log, but names no task yet.
+    Empty,
+    Foreign,
+}
+
+/// Tells what a file is by its content.
+pub(crate) fn identify(path: &Path) -> io::Result<Identified> {
+    // First, because a tool's saved output may be a copy of some other log.
+    if let Some(log) = FORMATS.iter().find_map(|format| format.side_file(path)) {
+        return Ok(Identified::Log(Box::new(log)));
+    }
+    sniff(path)
+}
+
+fn sniff(path: &Path) -> io::Result<Identified> {
+    /// How many lines that are nobody's may come before a log's first record.
+    const PATIENCE: usize = 100;
+
+    let mut input = io::BufReader::with_capacity(32 << 10, Input::open(path)?);
+    let mut line = Vec::new();
+    let mut foreign = 0;
+    while foreign < PATIENCE {
+        line.clear();
+        if (&mut input).take(LINE_LIMIT as u64).read_until(b'\n', &mut line)? == 0 {
+            break;
+        }
+        let mut verdict = Recognition::Foreign;
+        let mut records = 0;
+        split_records(&line, |record| {
+            records += 1;
+            for format in FORMATS {
+                match (&verdict, format.recognise(record, path)) {
+                    (Recognition::Log(_), _) | (_, Recognition::Foreign) => {}
+                    (_, found) => verdict = found,
+                }
+            }
+        });
+        let torn = records == 0 && line.starts_with(b"{\"") && !line.ends_with(b"\n");
+        match verdict {
+            Recognition::Log(log) => return Ok(Identified::Log(log)),
+            Recognition::Foreign if !torn && !line.trim_ascii().is_empty() => foreign += 1,
+            _ => {}
+        }
+    }
+    Ok(if foreign == 0 { Identified::Empty } else { Identified::Foreign })
+}
+
+/// The folders where the clients keep their logs by default, whether or not they exist.
+pub(crate) fn default_folders() -> Vec<PathBuf> {
+    let home = std::env::home_dir();
+    FORMATS.iter().flat_map(|format| format.folders(home.as_deref())).collect()
+}
+
+/// The files and folders that may hold a log's side files.
+pub(crate) fn companions(log: &Path) -> Vec<PathBuf> {
+    FORMATS.iter().flat_map(|format| format.companions(log)).collect()
+}
+
+/// The folders that hold the logs of tasks related to this one.
+pub(crate) fn neighbourhood(source: Source, log: &Path) -> Vec<PathBuf> {
+    match source {
+        Source::Codex => codex::Codex.neighbourhood(log),
+        Source::Claude => claude::Claude.neighbourhood(log),
+    }
+}
+
+/// A log's bytes, whether or not its client has compressed it.
+pub(crate) enum Input {
+    Plain(File),
+    Compressed(io::Take<zstd::Decoder<'static, io::BufReader<File>>>),
+}
+
+impl Input {
+    /// A compressed log may unpack to this many times its size, plus one line of the largest size.
+    const RATIO_LIMIT: u64 = 1000;
+
+    pub(crate) fn open(path: &Path) -> io::Result<Self> {
+        let mut file = File::open(path)?;
+        let mut magic = Vec::new();
+        (&mut file).take(4).read_to_end(&mut magic)?;
+        file.rewind()?;
+        if magic != zstd::zstd_safe::MAGICNUMBER.to_le_bytes() {
+            return Ok(Self::Plain(file));
+        }
+        let limit = file.metadata()?.len().saturating_mul(Self::RATIO_LIMIT);
+        Ok(Self::Compressed(
+            zstd::Decoder::new(file)?.take(limit.saturating_add(LINE_LIMIT as u64)),
+        ))
+    }
+}
+
+impl Read for Input {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        match self {
+            Self::Plain(file) => file.read(buffer),
+            Self::Compressed(unpacked) if unpacked.limit() == 0 => Err(io::Error::other(format!(
+                "it unpacks to over {} times its size; unpack it yourself if it really is a log",
+                Self::RATIO_LIMIT
+            ))),
+            Self::Compressed(unpacked) => unpacked.read(buffer),
+        }
+    }
+}
+
+/// The text of a JSON string, read as one in a log would be.
+pub(crate) fn json_string(json: &str) -> Option<std::borrow::Cow<'_, str>> {
+    json::Json::parse(json).text()
+}
+
+/// A client's home folder: what its variable says, or else its usual place.
+fn client_home(variable: &str, home: Option<&Path>, usual: &str) -> Option<PathBuf> {
+    let chosen = std::env::var_os(variable).filter(|value| !value.is_empty());
+    chosen.map(PathBuf::from).or_else(|| Some(home?.join(usual)))
+}
+
+/// The nearest folder above `path` that has one of these names.
+fn enclosing<'a>(path: &'a Path, names: &[&str]) -> Option<&'a Path> {
+    path.ancestors().skip(1).find(|folder| names.iter().any(|name| folder.ends_with(name)))
+}
+
+/// The part of `path` from one of these folders on, or else its file name; without any `.zst`.
+fn name_below(path: &Path, names: &[&str]) -> String {
+    let above = enclosing(path, names).unwrap_or(path).parent();
+    let name = above.and_then(|above| path.strip_prefix(above).ok()).unwrap_or(path);
+    name.to_string_lossy().trim_end_matches(".zst").to_owned()
+}
+
+fn is_uuid(text: &str) -> bool {
+    let fits = |(index, byte): (usize, u8)| match index {
+        8 | 13 | 18 | 23 => byte == b'-',
+        _ => byte.is_ascii_hexdigit(),
+    };
+    text.len() == 36 && text.bytes().enumerate().all(fits)
+}
+
+/// The text between the first `open` and the last `close`.
+fn between<'a>(text: &'a str, open: &str, close: &str) -> Option<&'a str> {
+    Some(text.split_once(open)?.1.rsplit_once(close)?.0)
+}

@@ -1,0 +1,141 @@
+//! JSON that is decoded only where it is looked at. Formats drift, so a field that is missing or
+//! has changed type reads as nothing and costs no other field.
+
+use std::borrow::Cow;
+use std::fmt;
+
+use serde::Deserialize;
+use serde::de::{Deserializer, MapAccess, Visitor};
+use serde_json::value::RawValue;
+
+/// A JSON value, or nothing.
+#[derive(Clone, Copy, Default, Deserialize)]
+pub(super) struct Json<'a>(#[serde(borrow)] Option<&'a RawValue>);
+
+impl<'a> Json<'a> {
+    pub fn parse(text: &'a str) -> Self {
+        serde_json::from_str(text).unwrap_or_default()
+    }
+
+    pub fn exists(self) -> bool {
+        self.0.is_some()
+    }
+
+    /// The value as it was written.
+    pub fn raw(self) -> &'a str {
+        self.0.map_or("", RawValue::get)
+    }
+
+    pub fn is_true(self) -> bool {
+        self.raw() == "true"
+    }
+
+    pub fn number(self) -> Option<u64> {
+        self.raw().parse().ok()
+    }
+
+    /// A string that needs no unescaping, such as a type or an id; else the empty string.
+    pub fn word(self) -> &'a str {
+        let inner = self.raw().strip_prefix('"').and_then(|rest| rest.strip_suffix('"'));
+        inner.filter(|inner| !inner.contains('\\')).unwrap_or_default()
+    }
+
+    pub fn text(self) -> Option<Cow<'a, str>> {
+        let raw = Some(self.raw()).filter(|raw| raw.starts_with('"'))?;
+        serde_json::from_str(raw).ok().map(|Text(text)| text)
+    }
+
+    /// A string, or the `text` of each part of a list, with a line break between them.
+    pub fn joined_text(self) -> Option<Cow<'a, str>> {
+        self.text()
+            .or_else(|| join(self.items().into_iter().filter_map(|part| part.get("text").text())))
+    }
+
+    pub fn items(self) -> Vec<Self> {
+        serde_json::from_str(self.raw()).unwrap_or_default()
+    }
+
+    pub fn members(self) -> Vec<(Cow<'a, str>, Self)> {
+        serde_json::Deserializer::from_str(self.raw()).deserialize_map(Members).unwrap_or_default()
+    }
+
+    /// Several members of an object, found in one pass.
+    pub fn fields<const N: usize>(self, names: [&str; N]) -> [Self; N] {
+        let members = if self.exists() { self.members() } else { Vec::new() };
+        names.map(|name| {
+            let found = members.iter().find(|(key, _)| key == name);
+            found.map(|&(_, value)| value).unwrap_or_default()
+        })
+    }
+
+    pub fn get(self, name: &str) -> Self {
+        self.fields([name])[0]
+    }
+
+    pub fn or(self, other: Self) -> Self {
+        if self.exists() { self } else { other }
+    }
+}
+
+/// Joins parts of a message with line breaks.
+pub(super) fn join<'a>(parts: impl Iterator<Item = Cow<'a, str>>) -> Option<Cow<'a, str>> {
+    parts.reduce(|all, part| Cow::Owned(all.into_owned() + "\n" + &part))
+}
+
+/// A JSON string in which each lone surrogate reads as U+FFFD.
+struct Text<'a>(Cow<'a, str>);
+
+impl<'de> Deserialize<'de> for Text<'de> {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        input.deserialize_bytes(Unescape)
+    }
+}
+
+struct Unescape;
+
+impl<'de> Visitor<'de> for Unescape {
+    type Value = Text<'de>;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a string")
+    }
+
+    fn visit_borrowed_bytes<E>(self, bytes: &'de [u8]) -> Result<Self::Value, E> {
+        Ok(Text(String::from_utf8_lossy(bytes)))
+    }
+
+    fn visit_bytes<E>(self, bytes: &[u8]) -> Result<Self::Value, E> {
+        Ok(Text(Cow::Owned(from_wtf8(bytes))))
+    }
+}
+
+/// Decodes what serde_json makes of a string when asked for bytes, which lets surrogates through.
+pub(super) fn from_wtf8(bytes: &[u8]) -> String {
+    let mut text = String::with_capacity(bytes.len());
+    for chunk in bytes.utf8_chunks() {
+        text.push_str(chunk.valid());
+        // A surrogate is three invalid bytes, of which only the first is 0xED.
+        if chunk.invalid().first() == Some(&0xED) {
+            text.push(char::REPLACEMENT_CHARACTER);
+        }
+    }
+    text
+}
+
+struct Members;
+
+impl<'de> Visitor<'de> for Members {
+    type Value = Vec<(Cow<'de, str>, Json<'de>)>;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("an object")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Self::Value, A::Error> {
+        let mut members = Vec::new();
+        while let Some((Text(key), value)) = map.next_entry()? {
+            members.push((key, value));
+        }
+        Ok(members)
+    }
+}

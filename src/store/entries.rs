@@ -1,0 +1,95 @@
+//! Reading the ledger.
+
+use rusqlite::Row;
+
+use super::{Signer, Store, value};
+use crate::error::{Error, Result};
+use crate::ledger::{Entry, EntryKind, HashSource, Record};
+use crate::model::{Chunk, Id};
+
+impl Store {
+    /// How many entries the ledger has.
+    pub fn size(&self) -> Result<u64> {
+        Ok(self
+            .first("SELECT idx + 1 FROM ledger ORDER BY idx DESC LIMIT 1", [], value)?
+            .unwrap_or(0))
+    }
+
+    /// The latest checkpoint that this key signed, as a note.
+    pub fn checkpoint(&self, signer: Signer) -> Result<String> {
+        self.first("SELECT note FROM checkpoints WHERE signer = ?", [signer.as_str()], value)?
+            .ok_or_else(|| Error::unverified(format!("the {signer}'s checkpoint is missing")))
+    }
+
+    pub fn entry(&self, index: u64) -> Result<Entry> {
+        self.first("SELECT idx, leaf, detail FROM ledger WHERE idx = ?", [index], entry)?
+            .ok_or_else(|| Error::unverified(format!("entry {index} is missing")))
+    }
+
+    pub fn latest(&self, kind: EntryKind) -> Result<Option<Entry>> {
+        self.first(
+            "SELECT idx, leaf, detail FROM ledger WHERE kind = ? ORDER BY idx DESC LIMIT 1",
+            [kind.as_str()],
+            entry,
+        )
+    }
+
+    /// Hands over the entries of one kind from an index on, for as long as `each` asks for more.
+    pub fn each_entry(
+        &self,
+        kind: EntryKind,
+        from: u64,
+        mut each: impl FnMut(Entry) -> Result<bool>,
+    ) -> Result<()> {
+        let sql = "SELECT idx, leaf, detail FROM ledger WHERE kind = ? AND idx >= ? ORDER BY idx";
+        self.scan(sql, (kind.as_str(), from), |row| each(entry(row)?))
+    }
+
+    /// A task's entries of one kind, in ledger order.
+    pub fn entries(&self, task: Id, kind: EntryKind) -> Result<Vec<Entry>> {
+        let sql = "SELECT idx, leaf, detail FROM ledger WHERE task = ? AND kind = ? ORDER BY idx";
+        self.all(sql, (task, kind.as_str()), entry)
+    }
+
+    /// The keys of the message copies that are filed under a task.
+    pub fn message_keys(&self, task: Id) -> Result<Vec<Id>> {
+        self.all("SELECT key FROM ledger WHERE task = ? AND kind = 'message'", [task], value)
+    }
+
+    /// The tasks that hold an entry with this key.
+    pub fn holders(&self, key: Id) -> Result<Vec<Id>> {
+        self.all("SELECT task FROM ledger WHERE key = ?", [key], value)
+    }
+
+    /// Hands over a file's chunks from the latest back, for as long as `each` asks for more.
+    pub fn each_chunk(&self, file: Id, mut each: impl FnMut(Chunk) -> bool) -> Result<()> {
+        self.scan(
+            "SELECT idx, leaf, NULL FROM ledger WHERE key = ? ORDER BY idx DESC",
+            [file],
+            |row| {
+                let Record::Chunk(chunk) = entry(row)?.leaf.record else { return Ok(true) };
+                Ok(each(chunk))
+            },
+        )
+    }
+}
+
+impl HashSource for Store {
+    fn hashes(&self, index: u64) -> Option<Vec<u8>> {
+        self.first("SELECT hashes FROM ledger WHERE idx = ?", [index], value).ok()?
+    }
+}
+
+/// Reads the columns `idx`, `leaf` and `detail`.
+pub(super) fn entry(row: &Row<'_>) -> Result<Entry> {
+    let index = row.get(0)?;
+    let unreadable = |error| Error::unverified(format!("entry {index} cannot be read: {error}"));
+    let leaf = serde_json::from_str(row.get_ref(1)?.as_str()?).map_err(unreadable)?;
+    let detail = row
+        .get_ref(2)?
+        .as_str_or_null()?
+        .map(serde_json::from_str)
+        .transpose()
+        .map_err(unreadable)?;
+    Ok(Entry { index, leaf, detail })
+}

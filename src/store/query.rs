@@ -1,0 +1,68 @@
+//! Reading the index.
+
+use super::{Store, body, value};
+use crate::error::Result;
+use crate::model::{Id, Message, Task, Time};
+
+/// Which tasks to go through, newest first.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct TaskOrder<'a> {
+    pub project: Option<&'a str>,
+    /// Start below this start time and id.
+    pub below: Option<(Time, Id)>,
+}
+
+impl Store {
+    pub fn task(&self, id: Id) -> Result<Option<Task>> {
+        self.first("SELECT body FROM tasks WHERE task = ?", [id], body)
+    }
+
+    /// Hands over tasks for as long as `each` asks for more.
+    pub fn each_task(
+        &self,
+        order: TaskOrder<'_>,
+        mut each: impl FnMut(Task) -> Result<bool>,
+    ) -> Result<()> {
+        // Every time starts with a digit, and so sorts below a colon.
+        let (started, id) = order
+            .below
+            .map_or((":".into(), String::new()), |(at, id)| (at.to_string(), id.to_string()));
+        let each = |row: &rusqlite::Row<'_>| each(body(row)?);
+        match order.project {
+            None => self.scan(
+                "SELECT body FROM tasks WHERE (started, task) < (?, ?) ORDER BY started DESC, task DESC",
+                (started, id),
+                each,
+            ),
+            Some(project) => self.scan(
+                "SELECT body FROM tasks WHERE project = ? AND (started, task) < (?, ?) ORDER BY started DESC, task DESC",
+                (project, started, id),
+                each,
+            ),
+        }
+    }
+
+    /// A task's children, or with `None` the roots, oldest first.
+    pub fn children(&self, parent: Option<Id>) -> Result<Vec<Id>> {
+        self.all("SELECT task FROM tasks WHERE parent IS ? ORDER BY started, task", [parent], value)
+    }
+
+    /// Hands over each name that starts with `prefix` and its task, shortest first, for as long as
+    /// `each` asks for more.
+    pub fn each_name(
+        &self,
+        prefix: &str,
+        mut each: impl FnMut(&str, Id) -> Result<bool>,
+    ) -> Result<()> {
+        let sql = "SELECT name, task FROM names WHERE name >= ?1 AND name < ?1 || char(1114111) ORDER BY name";
+        self.scan(sql, [prefix], |row| each(row.get_ref(0)?.as_str()?, row.get(1)?))
+    }
+
+    /// The messages that a task sent or received, in order.
+    pub fn messages(&self, task: Id) -> Result<Vec<Message>> {
+        let sql = "SELECT body FROM messages WHERE task = ?1 UNION ALL SELECT body FROM messages WHERE peer = ?1";
+        let mut messages: Vec<Message> = self.all(sql, [task], body)?;
+        messages.sort_by_key(|message| (message.position, message.id));
+        Ok(messages)
+    }
+}

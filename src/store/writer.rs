@@ -1,0 +1,130 @@
+//! Appending to the ledger.
+
+use rusqlite::{Transaction, TransactionBehavior};
+
+use super::Store;
+use crate::error::{Error, Result};
+use crate::ledger::{Checkpoint, Draft, Frontier, SigningKey};
+use crate::model::{Time, vocabulary};
+
+vocabulary! {
+    /// Whose checkpoint is meant.
+    Signer {
+        /// The unprotected key of the machine that writes the ledger.
+        Host = "host",
+        /// The key in the keyring.
+        Operator = "operator",
+    }
+}
+
+/// The one open write transaction. Dropping it undoes its work.
+pub(crate) struct Writer<'a> {
+    pub(super) store: &'a Store,
+    transaction: Transaction<'a>,
+    pub(super) frontier: Frontier,
+    host: &'a SigningKey,
+    operator: Option<&'a SigningKey>,
+}
+
+impl Store {
+    /// Waits for the write lock. Refuses a ledger that is not the one last signed, since signing
+    /// on top of it would make a forgery good.
+    pub fn write<'a>(&'a self, host: &'a SigningKey) -> Result<Writer<'a>> {
+        let mut writer = self.write_first(host)?;
+        let signed =
+            host.public().open_checkpoint(&host.public().name(), &self.checkpoint(Signer::Host)?);
+        let frontier = Frontier::load(self.size()?, self)
+            .filter(|frontier| Some(frontier.checkpoint()) == signed);
+        writer.frontier = frontier.ok_or_else(|| {
+            Error::unverified(
+                "the ledger is not the one that was last signed, so nothing can be added to it",
+            )
+            .hint("run `vault verify` to find the first bad entry")
+        })?;
+        Ok(writer)
+    }
+
+    /// Starts a ledger.
+    pub fn write_first<'a>(&'a self, host: &'a SigningKey) -> Result<Writer<'a>> {
+        let transaction = Transaction::new_unchecked(&self.db, TransactionBehavior::Immediate)?;
+        Ok(Writer { store: self, transaction, frontier: Frontier::default(), host, operator: None })
+    }
+}
+
+impl<'a> Writer<'a> {
+    /// The ledger as this transaction has left it so far.
+    pub fn head(&self) -> Checkpoint {
+        self.frontier.checkpoint()
+    }
+
+    /// Has the operator's key sign the checkpoint too.
+    pub fn countersign(&mut self, operator: &'a SigningKey) {
+        self.operator = Some(operator);
+    }
+
+    /// Appends an entry, and returns its index.
+    pub fn append(&mut self, draft: Draft) -> Result<u64> {
+        let Draft { mut leaf, detail, sealed } = draft;
+        leaf.at = Time::now();
+        let json = serde_json::to_string(&leaf).map_err(Error::failed)?;
+        let index = self.frontier.size();
+        let hashes = self.frontier.push(json.as_bytes());
+        let record = &leaf.record;
+        self.insert(
+            "INSERT INTO ledger VALUES (?, ?, ?, ?, ?, ?, ?)",
+            (index, record.kind().as_str(), record.task(), record.key(), hashes, json, detail),
+        )?;
+        if let Some(file) = sealed {
+            self.insert_sealed(index, &file)?;
+        }
+        for named in record.mentions() {
+            self.store.execute(
+                "INSERT OR IGNORE INTO mentions VALUES (?, ?, ?)",
+                (named, record.task(), index),
+            )?;
+        }
+        Ok(index)
+    }
+
+    /// Signs a checkpoint and makes the transaction durable.
+    pub fn commit(self) -> Result<Checkpoint> {
+        let (head, origin) = (self.head(), self.host.public().name());
+        for (signer, key) in [(Signer::Host, Some(self.host)), (Signer::Operator, self.operator)] {
+            if let Some(key) = key {
+                let note = key.sign_checkpoint(&origin, head)?;
+                self.insert(
+                    "INSERT OR REPLACE INTO checkpoints VALUES (?, ?)",
+                    (signer.as_str(), note),
+                )?;
+            }
+        }
+        self.transaction.commit()?;
+        Ok(head)
+    }
+
+    /// Binding a value makes SQLite copy it twice, which a large one cannot afford.
+    fn insert_sealed(&self, index: u64, file: &[u8]) -> Result<()> {
+        const LARGE: usize = 32 << 10;
+
+        if file.len() < LARGE {
+            return self.insert("INSERT INTO sealed VALUES (?, ?)", (index, file));
+        }
+        self.insert("INSERT INTO sealed VALUES (?, zeroblob(?))", (index, file.len()))?;
+        let mut blob = self.store.db.blob_open(
+            rusqlite::MAIN_DB,
+            "sealed",
+            "value",
+            index.cast_signed(),
+            false,
+        )?;
+        blob.write_at(file, 0)?;
+        Ok(blob.close()?)
+    }
+
+    fn insert(&self, sql: &str, params: impl rusqlite::Params) -> Result<()> {
+        match self.store.execute(sql, params)? {
+            1 => Ok(()),
+            _ => Err(Error::unverified("the database dropped a write")),
+        }
+    }
+}

@@ -1,0 +1,163 @@
+//! The vault's folder, and what can be done with it by someone who holds no secret that can read.
+
+use std::cell::OnceCell;
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use crate::charter::Charter;
+use crate::error::{AtPath, Error, Result};
+use crate::ledger::{Checkpoint, Draft, EntryKind, PublicKey, SigningKey};
+use crate::os;
+use crate::store::{Bookmarks, Store, Writer};
+
+const DATABASE: &str = "vault.db";
+const HOST_KEY: &str = "host.key";
+
+/// An open vault. Each thread opens its own.
+pub struct Vault {
+    folder: PathBuf,
+    store: Store,
+    host: OnceCell<Host>,
+}
+
+/// This machine's signing key, and the operator that it answers to. Both are kept outside the
+/// database, so that writing there cannot redirect what is sealed next.
+struct Host {
+    key: SigningKey,
+    operator: PublicKey,
+}
+
+#[derive(Serialize, Deserialize)]
+struct HostFile {
+    secret: String,
+    public: String,
+    operator: PublicKey,
+}
+
+impl Vault {
+    /// Opens the vault in a folder.
+    pub fn open(folder: &Path) -> Result<Self> {
+        let path = folder.join(DATABASE);
+        if !path.try_exists().at(&path)? {
+            return Err(Error::failed(format!("there is no vault in {}", folder.display()))
+                .hint("run `vault init` to make one, or name its folder with --vault"));
+        }
+        Ok(Self {
+            folder: folder.to_owned(),
+            store: Store::open(&path).at(&path)?,
+            host: OnceCell::new(),
+        })
+    }
+
+    /// Fails if a vault could not be made in this folder without overwriting something.
+    pub(crate) fn check_vacant(folder: &Path) -> Result<()> {
+        match [DATABASE, HOST_KEY]
+            .iter()
+            .map(|name| folder.join(name))
+            .find(|path| path.symlink_metadata().is_ok())
+        {
+            Some(path) => Err(Error::failed(format!(
+                "{} already exists, and `init` never overwrites",
+                path.display()
+            ))
+            .hint("use that vault, or name another folder with --vault")),
+            None => Ok(()),
+        }
+    }
+
+    /// Makes the database, whole or not at all, with these first entries. `prepare` is given their
+    /// checkpoint before the database gets its name.
+    pub(crate) fn create(
+        folder: &Path,
+        host: &SigningKey,
+        operator: &SigningKey,
+        entries: Vec<Draft>,
+        prepare: impl FnOnce(Checkpoint) -> Result<()>,
+    ) -> Result<Self> {
+        let file = HostFile {
+            secret: host.expose_secret().to_owned(),
+            public: host.public().to_string(),
+            operator: operator.public().clone(),
+        };
+        let path = folder.join(HOST_KEY);
+        os::write_new(&path, toml::to_string(&file).map_err(Error::failed)?.as_bytes())
+            .at(&path)?;
+
+        let path = folder.join(DATABASE);
+        let pending = os::PendingFile::beside(&path).at(folder)?;
+        let store = Store::create(pending.path())?;
+        let mut writer = store.write_first(host)?;
+        writer.countersign(operator);
+        for entry in entries {
+            writer.append(entry)?;
+        }
+        prepare(writer.commit()?)?;
+        drop(store);
+        pending.create(&path).at(&path)?;
+        Self::open(folder)
+    }
+
+    /// The folder that holds `vault.db`.
+    pub fn folder(&self) -> &Path {
+        &self.folder
+    }
+
+    /// The charter in force, as signed by the operator that this host was set up with.
+    pub fn charter(&self) -> Result<Charter> {
+        self.charter_of(&self.host()?.operator)
+    }
+
+    /// The charter in force, as signed by this operator.
+    pub(crate) fn charter_of(&self, operator: &PublicKey) -> Result<Charter> {
+        let entry = self.store.latest(EntryKind::Charter)?;
+        Charter::open(
+            &entry.ok_or_else(|| Error::unverified("the ledger has no charter"))?,
+            operator,
+        )
+    }
+
+    /// The operator that this host was set up with, unless the host key is not to hand.
+    pub(crate) fn pinned_operator(&self) -> Option<&PublicKey> {
+        self.host().ok().map(|host| &host.operator)
+    }
+
+    pub(crate) fn store(&self) -> &Store {
+        &self.store
+    }
+
+    /// Waits for the write lock.
+    pub(crate) fn write(&self) -> Result<Writer<'_>> {
+        self.store.write(&self.host()?.key)
+    }
+
+    /// Waits until no other ingest is running. The bookmarks are ours while the file stays open.
+    pub(crate) fn take_turn(&self, on_wait: impl FnOnce()) -> Result<(File, Bookmarks)> {
+        let path = self.folder.join("ingest.lock");
+        let lock = os::open_private(&path).at(&path)?;
+        if lock.try_lock().is_err() {
+            on_wait();
+            lock.lock().at(&path)?;
+        }
+        Ok((lock, Bookmarks::open(&self.folder.join("bookmarks.db"))))
+    }
+
+    fn host(&self) -> Result<&Host> {
+        if let Some(host) = self.host.get() {
+            return Ok(host);
+        }
+        let path = self.folder.join(HOST_KEY);
+        let read = || -> Result<Host> {
+            let file: HostFile = toml::from_str(&fs::read_to_string(&path)?)
+                .map_err(|_| Error::failed("it is damaged"))?;
+            let key = SigningKey::from_parts(&file.secret, &file.public)
+                .ok_or_else(|| Error::failed("it is damaged"))?;
+            Ok(Host { key, operator: file.operator })
+        };
+        let host = read().at(&path).map_err(|error| {
+            error.hint("nothing can be logged without the host key; put it back from a backup")
+        })?;
+        Ok(self.host.get_or_init(|| host))
+    }
+}

@@ -1,0 +1,174 @@
+//! Checking every row and cell of `vault.db`, with no key.
+
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+
+use crate::charter::Charter;
+use crate::error::{Error, ErrorKind, Result};
+use crate::ledger::{self, Checkpoint, Entry, Frontier, Leaf, PublicKey, Record};
+use crate::model::Digest;
+use crate::store::{RawEntry, Signer, Store};
+use crate::vault::Vault;
+
+/// What a sound vault was found to hold.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Verified {
+    /// The ledger's name.
+    pub origin: String,
+    /// How many entries it has.
+    pub entries: u64,
+    /// The root of their tree.
+    pub root: Digest,
+    /// How many sealed values it has.
+    pub sealed: u64,
+    /// How many entries came after the operator last countersigned. Someone with the host key
+    /// could have rewritten these.
+    pub unanchored: u64,
+    /// The operator's key according to the ledger, to compare with a copy kept elsewhere.
+    pub operator: PublicKey,
+}
+
+/// Fails with [`ErrorKind::Unverified`] and the first fault, if there is one.
+pub fn verify(folder: &Path) -> Result<Verified> {
+    let vault = Vault::open(folder)?;
+    vault.store().check_schema()?;
+    let (ledger, index) = std::thread::scope(|scope| {
+        let index = scope.spawn(|| {
+            let vault = Vault::open(folder)?;
+            let _snapshot = vault.store().snapshot()?;
+            vault.store().check_index()
+        });
+        let ledger = check_ledger(&vault)
+            .and_then(|verified| vault.store().check_pages().map(|()| verified));
+        (ledger, index.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+    });
+    // The ledger's fault is the cause, and the index's may only follow from it.
+    ledger.and_then(|verified| index.map(|()| verified))
+}
+
+fn check_ledger(vault: &Vault) -> Result<Verified> {
+    let store = vault.store();
+    let _snapshot = store.snapshot()?;
+    let mut audit =
+        Audit { store, frontier: Frontier::default(), charter: None, sealed: 0, mentions: 0 };
+    store.each_raw_entry(|raw| {
+        let index = audit.frontier.size();
+        audit.check(&raw).map_err(|error| match error.kind {
+            ErrorKind::Unverified => {
+                Error::unverified(format!("first bad entry: {index}: {error}"))
+            }
+            _ => error,
+        })
+    })?;
+
+    let head = audit.frontier.checkpoint();
+    let charter = audit
+        .charter
+        .ok_or_else(|| Error::unverified("first bad entry: 0: the ledger is empty"))?;
+    let signed = |signer, key: &PublicKey| -> Result<Checkpoint> {
+        key.open_checkpoint(&charter.origin(), &store.checkpoint(signer)?).ok_or_else(|| {
+            Error::unverified(format!("the {signer}'s checkpoint has no valid signature"))
+        })
+    };
+    let (host, operator) =
+        (signed(Signer::Host, &charter.host)?, signed(Signer::Operator, &charter.operator)?);
+    if host.size != head.size {
+        let (first, signed, found) = (host.size.min(head.size), host.size, head.size);
+        return Err(Error::unverified(format!(
+            "first bad entry: {first}: the host signed {signed} entries, and there are {found}"
+        )));
+    }
+    ensure(host == head, "the entries are not the ones that the host signed")?;
+    ensure(
+        ledger::consistent(operator, head, store),
+        "the entries are not the ones that the operator countersigned",
+    )?;
+    let pinned = vault.pinned_operator();
+    ensure(
+        pinned.is_none_or(|key| *key == charter.operator),
+        "the ledger's operator is not the one that this host was set up with",
+    )?;
+    store.check_count("checkpoints", 2)?;
+    store.check_count("sealed", audit.sealed)?;
+    store.check_count("mentions", audit.mentions)?;
+    Ok(Verified {
+        origin: charter.origin(),
+        entries: head.size,
+        root: head.root,
+        sealed: audit.sealed,
+        unanchored: head.size - operator.size,
+        operator: charter.operator,
+    })
+}
+
+/// One pass over the ledger.
+struct Audit<'a> {
+    store: &'a Store,
+    frontier: Frontier,
+    charter: Option<Charter>,
+    sealed: u64,
+    mentions: u64,
+}
+
+impl Audit<'_> {
+    fn check(&mut self, raw: &RawEntry<'_>) -> Result<()> {
+        let index = self.frontier.size();
+        ensure(u64::try_from(raw.index) == Ok(index), "it is missing or out of place")?;
+        ensure(
+            self.frontier.push(raw.leaf.as_bytes()) == raw.hashes,
+            "it does not match its hash",
+        )?;
+        let leaf: Leaf = serde_json::from_str(raw.leaf).map_err(Error::unverified)?;
+        let record = &leaf.record;
+        let [task, key] = [record.task(), record.key()].map(|id| id.map(|id| id.to_string()));
+        ensure(
+            (record.kind().as_str(), task.as_deref(), key.as_deref())
+                == (raw.kind, raw.task, raw.key),
+            "it is misfiled",
+        )?;
+        let digest = |bytes: &[u8]| Digest::of(&[bytes]);
+        ensure(
+            raw.detail.map(str::as_bytes).map(digest) == leaf.detail,
+            "its clear text was changed or removed",
+        )?;
+        ensure(raw.sealed.map(digest) == leaf.sealed, "its sealed value was changed or removed")?;
+        self.sealed += u64::from(raw.sealed.is_some());
+
+        for named in record.mentions() {
+            let first = self.store.first_mention(named, record.task())?;
+            ensure(
+                first.is_some_and(|first| first <= raw.index),
+                "table `mentions` lacks a task that it names",
+            )?;
+            self.mentions += u64::from(first == Some(raw.index));
+        }
+        if let Record::Charter { .. } = record {
+            let detail = raw.detail.and_then(|detail| serde_json::from_str(detail).ok());
+            self.check_charter(&Entry { index, leaf, detail })?;
+        }
+        ensure(self.charter.is_some(), "the ledger does not start with a charter")
+    }
+
+    fn check_charter(&mut self, entry: &Entry) -> Result<()> {
+        let earlier = self.charter.take();
+        let operator = earlier
+            .as_ref()
+            .map(|charter| charter.operator.clone())
+            .or_else(|| Charter::claimed_operator(entry));
+        let charter = Charter::open(
+            entry,
+            &operator.ok_or_else(|| Error::unverified("it names no operator"))?,
+        )?;
+        ensure(
+            charter.serial == earlier.map_or(0, |charter| charter.serial) + 1,
+            "its charter is out of sequence",
+        )?;
+        self.charter = Some(charter);
+        Ok(())
+    }
+}
+
+fn ensure(holds: bool, otherwise: &str) -> Result<()> {
+    if holds { Ok(()) } else { Err(Error::unverified(otherwise)) }
+}
