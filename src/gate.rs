@@ -65,13 +65,9 @@ impl Gate {
         intent: Intent<'_>,
     ) -> Result<Self> {
         os::shield_memory()?;
-        let keyring = lock.and_then(|lock| lock.open(folder)).inspect_err(|_| {
-            failures::record(
-                vault,
-                &Caller::local(Actor::Anonymous),
-                intent,
-                "the keyring was not unlocked",
-            );
+        let keyring = lock.and_then(|lock| lock.open(folder)).map_err(|error| {
+            let caller = Caller::local(Actor::Anonymous);
+            failures::record(vault, &caller, intent, "the keyring was not unlocked", error)
         })?;
         Ok(Self { keyring, witness: Witness::beside(folder) })
     }

@@ -25,6 +25,7 @@ mod token;
 mod value;
 
 use std::fmt;
+use std::net::IpAddr;
 
 use excerpt::Excerpt;
 use mark::{Findings, Mark};
@@ -105,7 +106,9 @@ impl Redactor {
         if Mark::ALL.iter().any(|mark| mark.as_str() == text) {
             return Clear(text.to_owned());
         }
-        if text.len() > 128 || !text.bytes().all(is_id_byte) {
+        let is_personal = text.parse::<IpAddr>().is_ok()
+            || (9..20).contains(&text.len()) && text::is_digits(text);
+        if text.len() > 128 || is_personal || !text.bytes().all(is_id_byte) {
             return Clear(Mark::Id.as_str().to_owned());
         }
         let mut found = Findings::new(text);

@@ -28,8 +28,8 @@ trait Format: Sync {
     /// What a record near the start of a file says about the file.
     fn recognise(&self, record: &str, path: &Path) -> Recognition;
 
-    /// Claims a file that is no log, but belongs to one.
-    fn side_file(&self, _path: &Path) -> Option<Log> {
+    /// Speaks for a file whose place shows that it is no log, but belongs to one.
+    fn side_file(&self, _path: &Path) -> Option<Identified> {
         None
     }
 
@@ -98,17 +98,15 @@ pub(crate) enum Identified {
 /// Tells what a file is by its content.
 pub(crate) fn identify(path: &Path) -> io::Result<Identified> {
     // First, because a tool's saved output may be a copy of some other log.
-    if let Some(log) = FORMATS.iter().find_map(|format| format.side_file(path)) {
-        return Ok(Identified::Log(Box::new(log)));
-    }
-    sniff(path)
+    FORMATS.iter().find_map(|format| format.side_file(path)).map_or_else(|| sniff(path), Ok)
 }
 
 fn sniff(path: &Path) -> io::Result<Identified> {
     /// How many lines that are nobody's may come before a log's first record.
     const PATIENCE: usize = 100;
 
-    let mut input = io::BufReader::with_capacity(32 << 10, Input::open(path)?);
+    let mut input =
+        io::BufReader::with_capacity(32 << 10, Input::open(path, FileRole::Transcript)?);
     let mut line = Vec::new();
     let mut foreign = 0;
     while foreign < PATIENCE {
@@ -166,18 +164,28 @@ impl Input {
     /// A compressed log may unpack to this many times its size, plus one line of the largest size.
     const RATIO_LIMIT: u64 = 1000;
 
-    pub(crate) fn open(path: &Path) -> io::Result<Self> {
+    /// A side file is taken as it is, whatever it holds.
+    pub(crate) fn open(path: &Path, role: FileRole) -> io::Result<Self> {
         let mut file = File::open(path)?;
         let mut magic = Vec::new();
         (&mut file).take(4).read_to_end(&mut magic)?;
         file.rewind()?;
-        if magic != zstd::zstd_safe::MAGICNUMBER.to_le_bytes() {
+        if role == FileRole::Side || magic != zstd::zstd_safe::MAGICNUMBER.to_le_bytes() {
             return Ok(Self::Plain(file));
         }
         let limit = file.metadata()?.len().saturating_mul(Self::RATIO_LIMIT);
         Ok(Self::Compressed(
             zstd::Decoder::new(file)?.take(limit.saturating_add(LINE_LIMIT as u64)),
         ))
+    }
+
+    /// Appends up to `limit` bytes; fewer only at the end.
+    pub(crate) fn append_to(&mut self, bytes: &mut Vec<u8>, limit: u64) -> io::Result<usize> {
+        match self {
+            // Read directly, a file fills memory that need not be cleared first.
+            Self::Plain(file) => file.take(limit).read_to_end(bytes),
+            Self::Compressed(_) => self.take(limit).read_to_end(bytes),
+        }
     }
 }
 
@@ -189,7 +197,9 @@ impl Read for Input {
                 "it unpacks to over {} times its size; unpack it yourself if it really is a log",
                 Self::RATIO_LIMIT
             ))),
-            Self::Compressed(unpacked) => unpacked.read(buffer),
+            Self::Compressed(unpacked) => unpacked.read(buffer).map_err(|error| {
+                io::Error::other(format!("its compressed data is damaged or cut short: {error}"))
+            }),
         }
     }
 }
@@ -210,11 +220,16 @@ fn enclosing<'a>(path: &'a Path, names: &[&str]) -> Option<&'a Path> {
     path.ancestors().skip(1).find(|folder| names.iter().any(|name| folder.ends_with(name)))
 }
 
-/// The part of `path` from one of these folders on, or else its file name; without any `.zst`.
+/// The part of `path` from one of these folders on, or else its file name.
 fn name_below(path: &Path, names: &[&str]) -> String {
     let above = enclosing(path, names).unwrap_or(path).parent();
     let name = above.and_then(|above| path.strip_prefix(above).ok()).unwrap_or(path);
-    name.to_string_lossy().trim_end_matches(".zst").to_owned()
+    name.to_string_lossy().into_owned()
+}
+
+/// The name under which a log's unpacked bytes belong.
+fn log_name(path: &Path, names: &[&str]) -> String {
+    name_below(path, names).trim_end_matches(".zst").to_owned()
 }
 
 fn is_uuid(text: &str) -> bool {

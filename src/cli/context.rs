@@ -1,5 +1,6 @@
 //! The options that every command takes, and how an operation reaches the vault.
 
+use std::env;
 use std::path::{Path, PathBuf};
 
 use age::secrecy::SecretString;
@@ -79,16 +80,23 @@ impl Context {
     }
 
     fn unlock(&self, vault: &Vault, intent: Intent<'_>) -> Result<Gate> {
-        let lock = match (&self.identity, &self.passphrase_file) {
-            (Some(path), _) => Lock::identity(path, Terminal),
-            (None, Some(path)) => read_passphrase(path).map(Lock::passphrase),
-            (None, None) => {
-                prompt::secret("Keyring passphrase: ").map(Lock::passphrase).ok_or_else(|| {
-                    Error::refused("the keyring is locked, and there is no terminal to ask on")
-                        .hint("give --identity FILE or --passphrase-file FILE")
-                })
-            }
+        // An option on the command line outranks the other's variable.
+        let inherited = |path: &Option<PathBuf>, variable| {
+            path.is_none() || *path == env::var_os(variable).map(PathBuf::from)
         };
+        let prefer_passphrase = inherited(&self.identity, "AUDIT_VAULT_IDENTITY")
+            && !inherited(&self.passphrase_file, "AUDIT_VAULT_PASSPHRASE_FILE");
+        let lock =
+            match (self.identity.as_ref().filter(|_| !prefer_passphrase), &self.passphrase_file) {
+                (Some(path), _) => Lock::identity(path, Terminal),
+                (None, Some(path)) => read_passphrase(path).map(Lock::passphrase),
+                (None, None) => {
+                    prompt::secret("Keyring passphrase: ").map(Lock::passphrase).ok_or_else(|| {
+                        Error::refused("the keyring is locked, and there is no terminal to ask on")
+                            .hint("give --identity FILE or --passphrase-file FILE")
+                    })
+                }
+            };
         Gate::unlock(vault, &self.keyring_folder()?, lock, intent)
     }
 }

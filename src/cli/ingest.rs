@@ -37,10 +37,7 @@ impl Ingest {
         let done = done?;
         let printed = Output::one(context.json, &done, |out| print(out, &done));
         if done.files_failed > 0 {
-            let message = format!(
-                "{} could not be recorded; all others were",
-                counted(done.files_failed, "file")
-            );
+            let message = format!("{} could not be recorded", counted(done.files_failed, "file"));
             return Err(Error::new(ErrorKind::Incomplete, message));
         }
         printed

@@ -62,8 +62,11 @@ pub(super) fn gaps(task: &Task) -> Vec<String> {
         (task.outcome == Outcome::Interrupted, "interrupted"),
         (task.outcome == Outcome::Failed, "failed"),
     ];
-    let counts =
-        [(task.provider_encrypted, "provider-encrypted"), (task.undelivered, "undelivered")];
+    let counts = [
+        (task.provider_encrypted, "provider-encrypted"),
+        (task.refused, "refused"),
+        (task.undelivered, "undelivered"),
+    ];
     let flags = flags.into_iter().filter(|(raised, _)| *raised).map(|(_, flag)| flag.to_owned());
     let counts = counts
         .into_iter()

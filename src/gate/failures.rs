@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::hearing::Minute;
 use super::{Caller, Intent};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::ledger::{Detail, Draft, Record};
 use crate::model::{Act, Actor, Event, Time, Verdict};
 use crate::redact::Redactor;
@@ -30,8 +30,20 @@ struct Tally {
 }
 
 /// Logs or counts a refusal. It stands whether or not the trail can be written.
-pub(super) fn record(vault: &Vault, caller: &Caller, intent: Intent<'_>, cause: &str) {
-    let _ = try_record(vault, caller, intent, cause);
+pub(super) fn record(
+    vault: &Vault,
+    caller: &Caller,
+    intent: Intent<'_>,
+    cause: &str,
+    refusal: Error,
+) -> Error {
+    match try_record(vault, caller, intent, cause) {
+        Ok(()) => refusal,
+        Err(error) => Error {
+            message: format!("{refusal}, and that could not be logged: {error}"),
+            ..refusal
+        },
+    }
 }
 
 fn try_record(vault: &Vault, caller: &Caller, intent: Intent<'_>, cause: &str) -> Result<()> {

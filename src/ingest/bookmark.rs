@@ -13,8 +13,11 @@ use crate::source::Cursor;
 /// Where the reading of one path was left off.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Bookmark {
+    pub task: Id,
     pub file: Id,
     pub version: u32,
+    /// A newer parser reads the file again, and adds the messages that this one missed.
+    pub parser_version: u32,
     /// How many bytes were read, once unpacked.
     pub length: u64,
     /// The CRC-32 of those bytes.
@@ -26,7 +29,6 @@ pub(super) struct Bookmark {
 /// What parsing needs in order to carry on.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Resume {
-    pub parser_version: u32,
     /// Where the first line that has not been parsed starts.
     pub offset: u64,
     pub cursor: Cursor,

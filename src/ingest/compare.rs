@@ -115,7 +115,7 @@ fn each_text(path: &Path, mut each: impl FnMut(Id, TextId)) -> io::Result<()> {
     let Some(mut parser) = log.parser else { return Ok(()) };
     let (mut lines, mut observed, mut keys) =
         (Lines::default(), Observations::default(), Keys::default());
-    let mut input = BufReader::with_capacity(1 << 20, Input::open(path)?);
+    let mut input = BufReader::with_capacity(1 << 20, Input::open(path, log.role)?);
     loop {
         let bytes = input.fill_buf()?;
         let length = bytes.len();

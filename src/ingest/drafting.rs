@@ -78,7 +78,7 @@ impl<'a> Drafter<'a> {
                 Setting::Error if quiet => return None,
                 Setting::Error => redactor.summary(&value),
                 Setting::Folder => redactor.path(&value),
-                Setting::Commit => redactor.identifier(&value),
+                Setting::Commit if is_commit(&value) => redactor.identifier(&value),
                 _ => redactor.label(&value),
             };
             Some(Change { at, setting, value })
@@ -179,4 +179,8 @@ fn is_provider_ciphertext(text: &str) -> bool {
     token.starts_with("gAAAAA")
         && token.len() >= SHORTEST
         && token.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_=".contains(&byte))
+}
+
+fn is_commit(text: &str) -> bool {
+    matches!(text.len(), 40 | 64) && text.bytes().all(|byte| byte.is_ascii_hexdigit())
 }

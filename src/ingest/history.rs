@@ -6,7 +6,7 @@
 use std::io::{self, Read};
 use std::path::Path;
 
-use crate::model::Chunk;
+use crate::model::{Chunk, FileRole};
 use crate::source::Input;
 
 /// One version of a file in the vault.
@@ -21,8 +21,8 @@ pub(super) struct Version {
 pub(super) enum Standing {
     /// The file holds all of the version, and perhaps more.
     Holds,
-    /// The file is the start of the version.
-    Shorter,
+    /// The file has this length, and the lines of the version's start.
+    Shorter(u64),
     Differs,
 }
 
@@ -32,13 +32,13 @@ impl Version {
     }
 
     /// Compares a file with this version. Only a log is ever appended to.
-    pub fn standing(&self, path: &Path, appendable: bool) -> io::Result<Standing> {
-        let mut input = Input::open(path)?;
+    pub fn standing(&self, path: &Path, role: FileRole) -> io::Result<Standing> {
+        let (mut input, appendable) = (Input::open(path, role)?, role != FileRole::Side);
         let mut checksum = crc32fast::Hasher::new();
         let mut bytes = Vec::new();
         for chunk in &self.chunks {
             bytes.clear();
-            (&mut input).take(chunk.length).read_to_end(&mut bytes)?;
+            input.append_to(&mut bytes, chunk.length)?;
             checksum.update(&bytes);
             let lines = line_lengths(&bytes);
             if (bytes.len() as u64) < chunk.length {
@@ -46,7 +46,11 @@ impl Version {
                     chunk.lines.iter().take(lines.len() + 1).copied().map(u64::from).sum();
                 let fits = chunk.lines.starts_with(&lines)
                     && (lines.len() == chunk.lines.len() || (bytes.len() as u64) < next_end);
-                return Ok(if fits && appendable { Standing::Shorter } else { Standing::Differs });
+                return Ok(if fits && appendable {
+                    Standing::Shorter(chunk.offset + bytes.len() as u64)
+                } else {
+                    Standing::Differs
+                });
             }
             if lines != chunk.lines {
                 return Ok(Standing::Differs);

@@ -34,8 +34,8 @@ pub(super) enum Start {
         versions: Vec<Version>,
         /// The keys of the copies that the vault has from it.
         known: HashSet<Id>,
-        /// How long it was at this path before.
-        was: u64,
+        /// The version and length that this path had before.
+        was: Option<(u32, u64)>,
     },
 }
 
@@ -89,11 +89,22 @@ impl<'a> Planner<'a> {
             let since = bookmark
                 .as_ref()
                 .map_or(Since::Other, |mark| mark.stamp.since(&found.path, &metadata));
-            if since == Since::Unchanged {
+            let current =
+                bookmark.as_ref().is_some_and(|mark| mark.parser_version == PARSER_VERSION);
+            if since == Since::Unchanged && current {
                 sink.count(|report| report.files_unchanged += 1);
                 continue;
             }
-            let Some(mut log) = identify(&found, sink) else { continue };
+            let Some(mut log) = identify(&found, sink) else {
+                if let Some(mark) = bookmark.filter(|_| since == Since::Other) {
+                    sink.source_changed(
+                        mark.task,
+                        "it was emptied or overwritten; the sealed copy is kept",
+                    )?;
+                    sink.with_bookmarks(|marks| marks.forget(path_id(&found.path)));
+                }
+                continue;
+            };
             if !files.insert(log.file) {
                 deferred.push(found);
                 continue;
@@ -103,6 +114,7 @@ impl<'a> Planner<'a> {
             let start = match bookmark {
                 Some(mark)
                     if since == Since::Grown
+                        && current
                         && sealed == Some(mark.length)
                         && restore(&mut log, &mark) =>
                 {
@@ -111,7 +123,7 @@ impl<'a> Planner<'a> {
                 _ => Start::Top {
                     versions: self.versions(log.file, sink)?,
                     known: self.store.message_keys(log.task.id)?.into_iter().collect(),
-                    was: bookmark.map_or(0, |mark| mark.length),
+                    was: bookmark.map(|mark| (mark.version, mark.length)),
                 },
             };
             let project = match assigned.get(&log.task.id) {
@@ -192,6 +204,8 @@ fn identify(found: &Found, sink: &Sink<'_>) -> Option<Box<Log>> {
 }
 
 fn restore(log: &mut Log, mark: &Bookmark) -> bool {
-    let resume = mark.resume.as_ref().filter(|resume| resume.parser_version == PARSER_VERSION);
-    resume.zip(log.parser.as_mut()).is_some_and(|(resume, parser)| parser.restore(&resume.state))
+    mark.resume
+        .as_ref()
+        .zip(log.parser.as_mut())
+        .is_some_and(|(resume, parser)| parser.restore(&resume.state))
 }

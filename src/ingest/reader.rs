@@ -2,7 +2,9 @@
 //! run can stop anywhere.
 
 use std::collections::HashSet;
-use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
+use std::io::{self, Seek, SeekFrom};
+
+use zstd::zstd_safe::CParameter;
 
 use super::bookmark::{Bookmark, Resume, Stamp};
 use super::drafting::Drafter;
@@ -16,9 +18,8 @@ use crate::policy::ContentMode;
 use crate::seal::{Label, Sealer};
 use crate::source::{Input, Line, Lines, Observations, PARSER_VERSION};
 
-const CHUNK: u64 = 2 << 20;
-/// Logs repeat themselves so much that higher levels save little for their time.
-const ZSTD_LEVEL: i32 = 1;
+const CHUNK_BITS: u32 = 22;
+const CHUNK: u64 = 1 << CHUNK_BITS;
 
 /// One worker's buffers.
 pub(super) struct Reader<'a> {
@@ -36,6 +37,8 @@ struct Progress {
     offset: u64,
     /// The vault holds the bytes before this.
     sealed: u64,
+    /// The vault has this version, if only as an empty file.
+    recorded: bool,
     /// Covers the bytes before `offset`, or before `summed` if that is later.
     checksum: crc32fast::Hasher,
     summed: u64,
@@ -51,13 +54,12 @@ enum Stop {
 
 impl<'a> Reader<'a> {
     pub fn new(sealer: &'a Sealer, sink: &'a Sink<'a>, spare_core: bool) -> Result<Self> {
-        Ok(Self {
-            sealer,
-            sink,
-            spare_core,
-            compressor: zstd::bulk::Compressor::new(ZSTD_LEVEL)?,
-            bytes: Vec::new(),
-        })
+        // Logs repeat themselves at long range, so the fastest level with a longer memory packs
+        // them as well as level 3.
+        let mut compressor = zstd::bulk::Compressor::new(1)?;
+        compressor.set_parameter(CParameter::WindowLog(CHUNK_BITS))?;
+        compressor.set_parameter(CParameter::HashLog(16))?;
+        Ok(Self { sealer, sink, spare_core, compressor, bytes: Vec::new() })
     }
 
     /// Fails only if the vault cannot be written.
@@ -72,7 +74,7 @@ impl<'a> Reader<'a> {
 
     fn read_to_end(&mut self, job: &mut Job) -> Result<(), Stop> {
         let mut progress = self.begin(job)?;
-        let mut input = Input::open(&job.found.path)?;
+        let mut input = Input::open(&job.found.path, job.log.role)?;
         let plain = matches!(input, Input::Plain(_));
         if let Input::Plain(file) = &mut input {
             file.seek(SeekFrom::Start(progress.offset))?;
@@ -84,23 +86,25 @@ impl<'a> Reader<'a> {
         let project = job.project.clone();
         let mut drafter =
             Drafter::new(self.sealer, &project, job.log.task.id, self.sink.policy_version, known);
-        let mut input = BufReader::with_capacity(64, input);
+        let mut ahead = None;
         let mut unreported = job.bytes_left();
         let mut at_end = false;
         while !at_end {
             let is_new = progress.offset >= progress.sealed;
             let wanted = if is_new { CHUNK } else { CHUNK.min(progress.sealed - progress.offset) };
             self.bytes.clear();
-            self.bytes.reserve(wanted as usize);
-            // What was read before a fault is still recorded.
-            let read = (&mut input).take(wanted).read_to_end(&mut self.bytes);
-            let more = read.and_then(|_| input.fill_buf().map(|next| !next.is_empty()));
-            at_end = !matches!(more, Ok(true));
+            self.bytes.reserve(CHUNK as usize + 1);
+            self.bytes.extend(ahead);
+            // One byte more shows whether this is the end. What came before a fault is recorded.
+            let read = input.append_to(&mut self.bytes, wanted + u64::from(ahead.is_none()));
+            ahead = self.bytes.get(wanted as usize).copied();
+            self.bytes.truncate(wanted as usize);
+            at_end = ahead.is_none();
 
             let mut drafts = Vec::new();
             let content = self.digest(job, &mut progress, is_new, at_end)?;
             let observed = progress.observed.take();
-            if is_new && !self.bytes.is_empty() {
+            if is_new && !(self.bytes.is_empty() && (progress.recorded || progress.offset > 0)) {
                 drafts.push(self.chunk(job, &progress, &observed, content)?);
             }
             drafter.draft(observed, is_new, &mut drafts)?;
@@ -114,7 +118,7 @@ impl<'a> Reader<'a> {
             let step = if at_end { unreported } else { unreported.min(self.bytes.len() as u64) };
             unreported -= step;
             self.sink.observer.advanced(step);
-            more?;
+            read?;
         }
         self.end(job, progress, plain)
     }
@@ -125,6 +129,7 @@ impl<'a> Reader<'a> {
             version: 1,
             offset: 0,
             sealed: 0,
+            recorded: matches!(job.start, Start::Resume(_)),
             checksum: crc32fast::Hasher::new(),
             summed: 0,
             lines: Lines::default(),
@@ -140,21 +145,22 @@ impl<'a> Reader<'a> {
                 progress.checksum = crc32fast::Hasher::new_with_initial(mark.checksum);
             }
             Start::Top { versions, was, .. } => {
+                // A new path may hold a copy of an older version. A side file has only its latest.
                 let is_log = job.log.role != FileRole::Side;
-                // A log that became an earlier version again is known; a side file's current
-                // state must be the latest.
-                for version in versions.iter().take(if is_log { 4 } else { 1 }) {
-                    let standing = version.standing(&job.found.path, is_log)?;
-                    if standing == Standing::Shorter && *was > job.metadata.len() {
-                        self.sink.source_changed(
-                            job,
-                            "it is shorter than before; the sealed copy is kept",
-                        )?;
-                    }
-                    if standing != Standing::Differs {
+                let own = versions
+                    .iter()
+                    .filter(|version| was.is_none_or(|(number, _)| number == version.number));
+                for version in own.take(if is_log { 4 } else { 1 }) {
+                    let is_same_file = match version.standing(&job.found.path, job.log.role)? {
+                        Standing::Holds => true,
+                        Standing::Shorter(length) => was.is_none_or(|(_, before)| before < length),
+                        Standing::Differs => false,
+                    };
+                    if is_same_file {
                         return Ok(Progress {
                             version: version.number,
                             sealed: version.length(),
+                            recorded: true,
                             ..progress
                         });
                     }
@@ -162,7 +168,10 @@ impl<'a> Reader<'a> {
                 progress.version +=
                     versions.iter().map(|version| version.number).max().unwrap_or(0);
                 if is_log && progress.version > 1 {
-                    self.sink.source_changed(job, "it was rewritten; both versions are kept")?;
+                    self.sink.source_changed(
+                        job.log.task.id,
+                        "it was rewritten or cut short; both versions are kept",
+                    )?;
                 }
             }
         }
@@ -258,9 +267,10 @@ impl<'a> Reader<'a> {
     }
 
     fn end(&self, job: &Job, progress: Progress, plain: bool) -> Result<(), Stop> {
-        let Progress { version, offset, sealed, checksum, lines, observed, .. } = progress;
+        let Progress { version, offset, sealed, recorded, checksum, lines, observed, .. } =
+            progress;
         self.sink.count(|report| {
-            *(if offset > sealed {
+            *(if offset > sealed || !recorded {
                 &mut report.files_recorded
             } else {
                 &mut report.files_unchanged
@@ -269,7 +279,6 @@ impl<'a> Reader<'a> {
         });
         let state = job.log.parser.as_ref().filter(|_| plain).and_then(|parser| parser.save());
         let resume = state.map(|state| Resume {
-            parser_version: PARSER_VERSION,
             offset: offset - lines.pending(),
             cursor: observed.cursor,
             state,
@@ -280,6 +289,8 @@ impl<'a> Reader<'a> {
             &job.metadata,
         )?;
         let bookmark = Bookmark {
+            task: job.log.task.id,
+            parser_version: PARSER_VERSION,
             file: job.log.file,
             version,
             length: offset,

@@ -7,12 +7,12 @@ use std::time::{Duration, Instant};
 
 use super::bookmark::{Bookmark, path_id};
 use super::compare::{Comparer, TextId};
-use super::plan::Job;
 use super::walk::Found;
 use super::{Observer, Report};
 use crate::error::{Error, Result};
 use crate::ledger::{Detail, Draft, Record};
 use crate::model::{Act, Actor, Event, Id, Verdict};
+use crate::redact::Redactor;
 use crate::store::{Bookmarks, Growth};
 use crate::vault::Vault;
 
@@ -109,13 +109,13 @@ impl<'a> Sink<'a> {
     }
 
     /// Notes in the trail that a log lost something that had been sealed from it.
-    pub fn source_changed(&self, job: &Job, how: &str) -> Result<()> {
+    pub fn source_changed(&self, task: Id, how: &str) -> Result<()> {
         self.count(|report| report.files_rewritten += 1);
         let event = Event {
-            task: Some(job.log.task.id),
+            task: Some(task),
             ..Event::new(Actor::Recorder, Act::SourceChanged, Verdict::Allowed, self.policy_version)
         };
-        let detail = Detail::with(|detail| detail.cause = Some(job.project.redactor.note(how)));
+        let detail = Detail::with(|detail| detail.cause = Some(Redactor::default().note(how)));
         self.push(Piece {
             drafts: vec![Draft::new(Record::Event(event)).detail(&detail)],
             ..Piece::default()

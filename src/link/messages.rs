@@ -211,12 +211,16 @@ fn describe(
     let shown = halves().min_by_key(|half| half.copy.state).unwrap_or(first);
     let recipient = first.to.and_then(Party::task).and_then(|task| dossiers.get(&task));
     let recipient_seen = recipient.is_some_and(|dossier| !dossier.own.is_empty());
+    // An idle agent's log stands still with a message waiting, but one that ends before an answer
+    // was given may only be an older copy.
+    let could_show = first.copy.kind != Kind::Result
+        || recipient.is_some_and(|dossier| dossier.span().1 > first.copy.at);
     let delivered = match first.to {
         _ if first.refused => Some(false),
         _ if received.is_some() || first.answered => Some(true),
         Some(Party::User) => Some(true),
         Some(_) if recipient_seen && first.copy.kind == Kind::Spawn => Some(true),
-        Some(_) if recipient_seen && first.copy.side == Side::Sent => Some(false),
+        Some(_) if recipient_seen && could_show && first.copy.side == Side::Sent => Some(false),
         _ => None,
     };
     Message {

@@ -30,7 +30,9 @@ pub(super) fn describe(
             let received = message.to == Some(Party::Task(id));
             task.message_count += 1;
             task.provider_encrypted += u64::from(message.state == State::ProviderEncrypted);
-            task.undelivered += u64::from(!received && message.delivered == Some(false));
+            task.refused += u64::from(message.refused);
+            task.undelivered +=
+                u64::from(!received && !message.refused && message.delivered == Some(false));
             task.changed += u64::from(received && message.copies == Agreement::Different);
             if received && message.kind != Kind::Result && task.state.is_none() {
                 task.state = Some(message.state);
@@ -70,6 +72,7 @@ fn task(id: Id, dossier: &Dossier<'_>, forks: &Forks, tree: &Tree) -> Option<Tas
         state: None,
         message_count: 0,
         provider_encrypted: 0,
+        refused: 0,
         undelivered: 0,
         changed: 0,
     })

@@ -58,7 +58,9 @@ impl Digest {
 
 impl<const N: usize> fmt::Display for Hex<N> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(&hex::encode(self.0))
+        let mut digits = [[0; 2]; N];
+        hex::encode_to_slice(self.0, digits.as_flattened_mut()).map_err(|_| fmt::Error)?;
+        f.pad(str::from_utf8(digits.as_flattened()).map_err(|_| fmt::Error)?)
     }
 }
 

@@ -54,7 +54,9 @@ pub struct Task {
     pub message_count: u64,
     /// How many of those only the model's provider can read.
     pub provider_encrypted: u64,
-    /// How many that it sent were refused or never arrived.
+    /// How many the client refused to send for it.
+    pub refused: u64,
+    /// How many more that it sent never arrived.
     pub undelivered: u64,
     /// How many that it received differ from what was sent.
     pub changed: u64,

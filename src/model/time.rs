@@ -89,7 +89,9 @@ impl FromStr for Time {
     type Err = chrono::ParseError;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        DateTime::parse_from_rfc3339(text).map(|time| Self::from_millis(time.timestamp_millis()))
+        // Parsing a `DateTime` is slower, and takes the looser spellings too.
+        let time = DateTime::parse_from_rfc3339(text).or_else(|_| text.parse());
+        time.map(|time| Self::from_millis(time.timestamp_millis()))
     }
 }
 

@@ -60,11 +60,19 @@ impl Policy {
     /// Redacts a project's name, unless that would hide it from a table that is meant for it.
     pub fn name(&self, raw: &str) -> Clear {
         let masked = Redactor::with_terms(&self.settings(raw).redact).label(raw);
-        if self.sections_for(raw).all(|section| section.pattern.is_match(masked.as_str())) {
+        // Grants attach to names, so unrelated work must not meet under a bare mark.
+        let is_bare_mark = masked.as_str().starts_with('[') && masked.as_str().ends_with(']');
+        if !is_bare_mark
+            && self.sections_for(raw).all(|section| section.pattern.is_match(masked.as_str()))
+        {
             return masked;
         }
         let kept = Redactor::default().identifier(raw);
-        if kept.as_str() == raw { kept } else { Redactor::default().label(UNASSIGNED) }
+        if kept.as_str() == raw && self.sections_for(raw).any(|section| section.name != "*") {
+            kept
+        } else {
+            Redactor::default().label(UNASSIGNED)
+        }
     }
 }
 

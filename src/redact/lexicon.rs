@@ -45,7 +45,9 @@ const ENDINGS: &[(&str, &[&str])] = &[
     ("ance", &["", "e"]),
     ("ship", &[""]),
 ];
-const BEGINNINGS: &str = "un re de pre sub non mis over under multi auto inter dis";
+const BEGINNINGS: &[&str] = &[
+    "un", "re", "de", "pre", "sub", "non", "mis", "over", "under", "multi", "auto", "inter", "dis",
+];
 
 const EXTENSIONS: &str = "rs py js ts tsx jsx mjs cjs go c h cc cpp hpp cs java kt swift rb php \
     sh ps1 bat lua sql md mdx rst txt json jsonl yaml yml toml ini cfg conf xml html css scss vue \
@@ -134,20 +136,25 @@ fn is_derived(word: &[u8], affixes: usize) -> bool {
     };
     let is_base = |stem: &[u8]| stem.len() >= SHORTEST_STEM && is_derived(stem, affixes);
     let has_ending = ENDINGS.iter().any(|(ending, replacements)| {
-        let Some(stem) = word.strip_suffix(ending.as_bytes()) else {
+        let might_fit = word.last() == ending.as_bytes().last();
+        let Some(stem) = might_fit.then(|| word.strip_suffix(ending.as_bytes())).flatten() else {
             return false;
         };
         let is_doubled = ending.len() > 1 && matches!(stem, [.., first, second] if first == second);
         replacements.iter().any(|&replacement| match replacement {
             "" => is_base(stem),
-            _ => is_base(&[stem, replacement.as_bytes()].concat()),
+            _ => is_base(joined(&mut [0; 2 * LONGEST_WORD], stem, replacement.as_bytes())),
         }) || (is_doubled && is_base(&stem[..stem.len() - 1]))
     });
     has_ending
-        || BEGINNINGS
-            .split(' ')
-            .filter_map(|start| word.strip_prefix(start.as_bytes()))
-            .any(is_base)
+        || BEGINNINGS.iter().filter_map(|start| word.strip_prefix(start.as_bytes())).any(is_base)
+}
+
+fn joined<'a>(buffer: &'a mut [u8], stem: &[u8], ending: &[u8]) -> &'a [u8] {
+    let (word, _) = buffer.split_at_mut(stem.len() + ending.len());
+    word[..stem.len()].copy_from_slice(stem);
+    word[stem.len()..].copy_from_slice(ending);
+    word
 }
 
 fn with_lowercase(word: &str, test: impl FnOnce(&[u8]) -> bool) -> bool {

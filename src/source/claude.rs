@@ -10,7 +10,8 @@ use std::path::{Path, PathBuf};
 
 use super::json::Json;
 use super::{
-    Format, Log, Place, Recognition, TaskName, client_home, enclosing, is_uuid, name_below,
+    Format, Identified, Log, Place, Recognition, TaskName, client_home, enclosing, is_uuid,
+    log_name,
 };
 use crate::model::{FileRole, Source};
 use transcript::Transcript;
@@ -50,7 +51,7 @@ impl Format for Claude {
         Recognition::Log(Box::new(Log {
             file: task.id.child(""),
             role: FileRole::Transcript,
-            name: name_below(path, &[FOLDER]),
+            name: log_name(path, &[FOLDER]),
             place: Place { folder: folder.clone(), remote: None },
             parser: Some(Box::new(Transcript::new(session.clone(), task.clone(), folder))),
             session: Some(session),
@@ -58,8 +59,8 @@ impl Format for Claude {
         }))
     }
 
-    fn side_file(&self, path: &Path) -> Option<Log> {
-        side::claim(path)
+    fn side_file(&self, path: &Path) -> Option<Identified> {
+        side::identify(path)
     }
 
     fn companions(&self, log: &Path) -> Vec<PathBuf> {

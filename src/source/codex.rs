@@ -8,9 +8,7 @@ mod tools;
 use std::path::{Path, PathBuf};
 
 use super::json::Json;
-use super::{
-    Format, Log, Place, Recognition, TaskName, client_home, enclosing, is_uuid, name_below,
-};
+use super::{Format, Log, Place, Recognition, TaskName, client_home, enclosing, is_uuid, log_name};
 use crate::model::{FileRole, Source};
 use rollout::{Rollout, Thread};
 
@@ -27,7 +25,7 @@ impl Format for Codex {
     fn recognise(&self, record: &str, path: &Path) -> Recognition {
         let record = Json::parse(record);
         let [kind, payload, id] = record.fields(["type", "payload", "id"]);
-        let name = name_below(path, &FOLDERS);
+        let name = log_name(path, &FOLDERS);
         let (meta, id) = match kind.word() {
             "session_meta" => (payload, payload.get("id").word()),
             // The first line is damaged, but the file's name still says whose it is.

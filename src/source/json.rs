@@ -37,12 +37,15 @@ impl<'a> Json<'a> {
     /// A string that needs no unescaping, such as a type or an id; else the empty string.
     pub fn word(self) -> &'a str {
         let inner = self.raw().strip_prefix('"').and_then(|rest| rest.strip_suffix('"'));
-        inner.filter(|inner| !inner.contains('\\')).unwrap_or_default()
+        inner.filter(|inner| !inner.bytes().any(|byte| byte == b'\\')).unwrap_or_default()
     }
 
     pub fn text(self) -> Option<Cow<'a, str>> {
         let raw = Some(self.raw()).filter(|raw| raw.starts_with('"'))?;
-        serde_json::from_str(raw).ok().map(|Text(text)| text)
+        if memchr::memchr(b'\\', raw.as_bytes()).is_none() {
+            return Some(Cow::Borrowed(&raw[1..raw.len() - 1]));
+        }
+        serde_json::Deserializer::from_str(raw).deserialize_bytes(Unescape).ok().map(Cow::Owned)
     }
 
     /// A string, or the `text` of each part of a list, with a line break between them.
@@ -52,20 +55,26 @@ impl<'a> Json<'a> {
     }
 
     pub fn items(self) -> Vec<Self> {
-        serde_json::from_str(self.raw()).unwrap_or_default()
+        let list = Some(self.raw()).filter(|raw| raw.starts_with('['));
+        list.and_then(|list| serde_json::from_str(list).ok()).unwrap_or_default()
     }
 
     pub fn members(self) -> Vec<(Cow<'a, str>, Self)> {
-        serde_json::Deserializer::from_str(self.raw()).deserialize_map(Members).unwrap_or_default()
+        let mut members = Vec::new();
+        self.each_member(|key, value| members.extend(key.text().map(|key| (key, value))));
+        members
     }
 
     /// Several members of an object, found in one pass.
     pub fn fields<const N: usize>(self, names: [&str; N]) -> [Self; N] {
-        let members = if self.exists() { self.members() } else { Vec::new() };
-        names.map(|name| {
-            let found = members.iter().find(|(key, _)| key == name);
-            found.map(|&(_, value)| value).unwrap_or_default()
-        })
+        let mut found = [Self::default(); N];
+        self.each_member(|key, value| {
+            let key = key.word();
+            if let Some(index) = names.iter().position(|name| *name == key) {
+                found[index] = value;
+            }
+        });
+        found
     }
 
     pub fn get(self, name: &str) -> Self {
@@ -75,6 +84,13 @@ impl<'a> Json<'a> {
     pub fn or(self, other: Self) -> Self {
         if self.exists() { self } else { other }
     }
+
+    fn each_member(self, each: impl FnMut(Self, Self)) {
+        if self.raw().starts_with('{') {
+            // It was checked when it was skimmed.
+            let _ = serde_json::Deserializer::from_str(self.raw()).deserialize_map(Members(each));
+        }
+    }
 }
 
 /// Joins parts of a message with line breaks.
@@ -82,35 +98,26 @@ pub(super) fn join<'a>(parts: impl Iterator<Item = Cow<'a, str>>) -> Option<Cow<
     parts.reduce(|all, part| Cow::Owned(all.into_owned() + "\n" + &part))
 }
 
-/// A JSON string in which each lone surrogate reads as U+FFFD.
-struct Text<'a>(Cow<'a, str>);
-
-impl<'de> Deserialize<'de> for Text<'de> {
-    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
-        input.deserialize_bytes(Unescape)
-    }
-}
-
+/// Reads a JSON string, with U+FFFD for each lone surrogate.
 struct Unescape;
 
-impl<'de> Visitor<'de> for Unescape {
-    type Value = Text<'de>;
+impl Visitor<'_> for Unescape {
+    type Value = String;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("a string")
     }
 
-    fn visit_borrowed_bytes<E>(self, bytes: &'de [u8]) -> Result<Self::Value, E> {
-        Ok(Text(String::from_utf8_lossy(bytes)))
-    }
-
     fn visit_bytes<E>(self, bytes: &[u8]) -> Result<Self::Value, E> {
-        Ok(Text(Cow::Owned(from_wtf8(bytes))))
+        Ok(from_wtf8(bytes))
     }
 }
 
 /// Decodes what serde_json makes of a string when asked for bytes, which lets surrogates through.
 pub(super) fn from_wtf8(bytes: &[u8]) -> String {
+    if let Ok(text) = simdutf8::basic::from_utf8(bytes) {
+        return text.to_owned();
+    }
     let mut text = String::with_capacity(bytes.len());
     for chunk in bytes.utf8_chunks() {
         text.push_str(chunk.valid());
@@ -122,20 +129,19 @@ pub(super) fn from_wtf8(bytes: &[u8]) -> String {
     text
 }
 
-struct Members;
+struct Members<F>(F);
 
-impl<'de> Visitor<'de> for Members {
-    type Value = Vec<(Cow<'de, str>, Json<'de>)>;
+impl<'de, F: FnMut(Json<'de>, Json<'de>)> Visitor<'de> for Members<F> {
+    type Value = ();
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("an object")
     }
 
-    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Self::Value, A::Error> {
-        let mut members = Vec::new();
-        while let Some((Text(key), value)) = map.next_entry()? {
-            members.push((key, value));
+    fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> Result<Self::Value, A::Error> {
+        while let Some((key, value)) = map.next_entry()? {
+            (self.0)(Json(Some(key)), value);
         }
-        Ok(members)
+        Ok(())
     }
 }

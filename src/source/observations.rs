@@ -77,15 +77,21 @@ impl Observations {
 
     /// Takes notes on a task whose own record this is.
     pub fn own(&mut self, task: &TaskName) -> Scribe<'_> {
-        let scribe = self.mention(task);
-        scribe.notes.own = true;
-        scribe
+        self.scribe(task, true)
     }
 
     /// Takes notes on a task that the record only mentions.
     pub fn mention(&mut self, task: &TaskName) -> Scribe<'_> {
+        self.scribe(task, false)
+    }
+
+    fn scribe(&mut self, task: &TaskName, own: bool) -> Scribe<'_> {
         let notes = self.tasks.entry(task.id).or_insert_with(|| Notes::new(task.clone()));
-        if self.cursor.at.is_some() {
+        // Once a task has records of its own, they alone say when it ran.
+        if own && !std::mem::replace(&mut notes.own, true) {
+            notes.span = None;
+        }
+        if self.cursor.at.is_some() && own == notes.own {
             let clock = self.cursor.position.0;
             notes.span = Some((notes.span.map_or(clock, |(first, _)| first), clock));
         }

@@ -49,6 +49,13 @@ impl Bookmarks {
         let _ = transaction.commit();
     }
 
+    pub fn forget(&self, path: Id) {
+        let _ = self
+            .0
+            .as_ref()
+            .map(|store| store.execute("DELETE FROM bookmarks WHERE path = ?", [path]));
+    }
+
     fn connect(path: &Path) -> Result<Store> {
         os::open_private(path)?;
         let db = Connection::open(path)?;

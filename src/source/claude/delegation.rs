@@ -263,15 +263,20 @@ impl Transcript {
 
     /// Reads an agent's id or name.
     fn address(&self, address: &str, out: &mut Observations) -> Peer<String> {
-        let hex = address.rsplit('-').next().unwrap_or_default();
         let other = match address {
             "main" | "team-lead" => self.session.clone(),
-            _ if hex.len() >= 7 && hex.bytes().all(|byte| byte.is_ascii_hexdigit()) => {
-                agent(&self.session, address)
-            }
+            _ if is_agent_id(address) => agent(&self.session, address),
             name => return Peer::Named(name.to_owned()),
         };
         out.mention(&other);
         Peer::Task(other.id)
     }
+}
+
+/// Ids are 7 or 8 hexadecimal digits or, from version 2.1, `a`, perhaps a name and a dash, and 16.
+fn is_agent_id(text: &str) -> bool {
+    let is_hex = |text: &str| text.bytes().all(|byte| byte.is_ascii_hexdigit());
+    let digits = text.strip_prefix('a').and_then(|rest| rest.rsplit('-').next());
+    matches!(text.len(), 7 | 8) && is_hex(text)
+        || digits.is_some_and(|digits| digits.len() == 16 && is_hex(digits))
 }

@@ -65,12 +65,11 @@ pub(super) fn agent_id(text: &str) -> Option<&str> {
 
 /// What a person typed, or `None` if the client wrote this line itself.
 pub(super) fn typed(text: String) -> Option<String> {
-    const CLIENT: [&str; 4] =
-        ["<local-command-", "<bash-stdout>", "<bash-stderr>", "<system-reminder>"];
-
-    if CLIENT.iter().any(|tag| text.starts_with(tag)) && text.trim_end().ends_with('>') {
-        return None;
-    }
+    let text = match without_additions(&text) {
+        "" if !text.is_empty() => return None,
+        rest if rest.len() == text.len() => text,
+        rest => rest.to_owned(),
+    };
     if text.starts_with("<command-")
         && let Some(name) = between(&text, "<command-name>", "</command-name>")
     {
@@ -80,6 +79,25 @@ pub(super) fn typed(text: String) -> Option<String> {
     let command =
         text.strip_prefix("<bash-input>").and_then(|rest| rest.strip_suffix("</bash-input>"));
     Some(command.map(|command| format!("!{command}")).unwrap_or(text))
+}
+
+/// What follows the whole elements that the client puts ahead of a person's words.
+pub(super) fn without_additions(mut text: &str) -> &str {
+    const TAGS: [&str; 5] =
+        ["local-command-", "bash-stdout", "bash-stderr", "system-reminder", "ide_"];
+
+    while let Some((tag, rest)) = text.strip_prefix('<').and_then(|rest| rest.split_once('>'))
+        && TAGS.iter().any(|known| tag.starts_with(known))
+        && let Some((_, rest)) = rest.split_once(&format!("</{tag}>"))
+    {
+        text = rest.trim_start();
+    }
+    text
+}
+
+/// Whether a text is the client's note that a person stopped the turn.
+pub(super) fn is_interruption(text: &str) -> bool {
+    matches!(text, "[Request interrupted by user]" | "[Request interrupted by user for tool use]")
 }
 
 fn outdent(text: &str) -> String {

@@ -76,9 +76,7 @@ pub(super) struct Block<'a> {
 impl Content<'_> {
     /// Takes its text, less the blocks that the client added.
     pub fn take_text(&mut self) -> Option<String> {
-        let added = |text: &Cow<'_, str>| {
-            ["<system-reminder>", "<ide_"].iter().any(|tag| text.starts_with(tag))
-        };
+        let added = |text: &Cow<'_, str>| super::framing::without_additions(text).is_empty();
         let blocks = self.blocks.iter().filter_map(|block| block.text.text());
         self.plain.take().or_else(|| join(blocks.filter(|text| !added(text))).map(Cow::into_owned))
     }

@@ -6,18 +6,28 @@ use super::{FOLDER, agent};
 use crate::model::{Basis, Fact, FileRole, Setting, Source};
 use crate::source::json::Json;
 use crate::source::{
-    Identified, Log, Observations, Parser, TaskName, enclosing, name_below, sniff,
+    Identified, Log, Observations, Parser, TaskName, enclosing, is_uuid, name_below, sniff,
 };
 
 const META: &str = ".meta.json";
 
+/// A side file whose transcript is missing waits for it, and never passes for a log itself.
+pub(super) fn identify(path: &Path) -> Option<Identified> {
+    let in_session = |name| {
+        let session =
+            enclosing(path, &[name]).and_then(|folder| folder.parent()?.file_name()?.to_str());
+        session.is_some_and(is_uuid)
+    };
+    let is_side = in_session("tool-results") || in_session("subagents") && !is_transcript(path);
+    claim(path).map(|log| Identified::Log(Box::new(log))).or(is_side.then_some(Identified::Empty))
+}
+
 /// Claims a side file for the transcript that it lies beside.
-pub(super) fn claim(path: &Path) -> Option<Log> {
+fn claim(path: &Path) -> Option<Log> {
     let name = path.file_name()?.to_str()?;
     let output = enclosing(path, &["tool-results"]);
-    let is_transcript = name.starts_with("agent-") && name.contains(".jsonl") && output.is_none();
     // An agent can plant a link here, and would have any file that it names sealed and shown.
-    if is_transcript || path.is_symlink() || path.parent()?.is_symlink() {
+    if is_transcript(path) && output.is_none() || path.is_symlink() || path.parent()?.is_symlink() {
         return None;
     }
     let session = output.or(enclosing(path, &["subagents"])).or(enclosing(path, &["workflows"]));
@@ -42,6 +52,11 @@ pub(super) fn claim(path: &Path) -> Option<Log> {
         parser,
         ..*owner
     })
+}
+
+fn is_transcript(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    name.starts_with("agent-") && name.contains(".jsonl")
 }
 
 pub(super) fn companions(log: &Path) -> Vec<PathBuf> {

@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, HashMap};
 
 use serde::{Deserialize, Serialize};
 
-use super::agent;
 use super::delegation::{Arrival, Awaited};
 use super::record::{Block, Record};
+use super::{agent, framing};
 use crate::model::{
     ActionOutcome, Basis, Executor, Fact, Id, Kind, Outcome, Peer, Setting, Side, Source, Tokens,
 };
@@ -236,7 +236,7 @@ impl Transcript {
             return;
         }
         let text = record.message.content.take_text();
-        if text.as_ref().is_some_and(|text| text.starts_with("[Request interrupted by user")) {
+        if text.as_deref().is_some_and(framing::is_interruption) {
             self.retract_reply(task, None, out);
             out.own(task).outcome(Outcome::Interrupted);
         } else if !record.is_compact_summary.is_true() {
@@ -252,7 +252,7 @@ impl Transcript {
 
     /// Reads a message that was delivered in mid-turn.
     fn attachment(&mut self, task: &TaskName, record: &Record<'_>, out: &mut Observations) {
-        if !record.attachment.raw().contains("queued_command") {
+        if memchr::memmem::find(record.attachment.raw().as_bytes(), b"queued_command").is_none() {
             return;
         }
         let [kind, prompt, origin, meta] =

@@ -88,26 +88,78 @@ fn event_outcome(event: &Payload<'_>) -> ActionOutcome {
 
 /// Judges an output, still as JSON, by the client's own words around the tool's.
 fn output_outcome(raw: &str) -> ActionOutcome {
-    const EXIT_CODES: [&str; 3] = ["Process exited with code ", "Exit code: ", r#"\"exit_code\":"#];
-    const DENIALS: [&str; 4] =
-        ["rejected", "blocked by", "approval request failed", "aborted by user"];
-    const FAILURES: [&str; 2] = ["failed", "error"];
+    const HEADERS: [&str; 3] = ["Command: ", "Chunk ID: ", "Wall time: "];
+    const DENIALS: [&str; 4] = ["rejected", "Rejected", "blocked by", "approval request failed"];
+    const FAILURES: [&str; 4] = ["failed", "error", "Error", "aborted"];
 
-    let mut own = &raw[..raw.floor_char_boundary(256)];
-    if own.starts_with(r#""{\"output\""#) {
-        own = &raw[raw.ceil_char_boundary(raw.len().saturating_sub(80))..];
-    } else if !own.contains("Script failed") {
-        own = own.split("Output:").next().unwrap_or(own);
+    let exit =
+        |code: &str| if code.starts_with('0') { ActionOutcome::Ok } else { ActionOutcome::Failed };
+    let opening = &raw[..raw.floor_char_boundary(256)];
+    let text = raw.strip_prefix('"').unwrap_or_default();
+    if HEADERS.iter().any(|header| text.starts_with(header)) {
+        // The header repeats the command, which may be long and may hold any words.
+        let status = memchr::memmem::find(raw.as_bytes(), br" seconds\n")
+            .map(|at| &raw[at + br" seconds\n".len()..]);
+        return match status {
+            Some(status) if status.starts_with("Process running") => ActionOutcome::Unknown,
+            Some(status) if status.starts_with("aborted") => ActionOutcome::Failed,
+            _ => status
+                .and_then(|status| status.strip_prefix("Process exited with code "))
+                .map_or(ActionOutcome::Ok, exit),
+        };
     }
-    if let Some((_, code)) = EXIT_CODES.iter().find_map(|marker| own.split_once(marker)) {
-        return if code.starts_with('0') { ActionOutcome::Ok } else { ActionOutcome::Failed };
+    if let Some(code) = text.strip_prefix("Exit code: ") {
+        return exit(code);
     }
-    let own = &own[..own.floor_char_boundary(200)];
-    let prose = own.contains("Script failed")
-        || !own.starts_with(['[', '{']) && !own.starts_with("\"{") && !own.starts_with("\"[");
-    match own {
-        _ if prose && DENIALS.iter().any(|words| own.contains(words)) => ActionOutcome::Denied,
-        _ if prose && FAILURES.iter().any(|words| own.contains(words)) => ActionOutcome::Failed,
+    if text.starts_with(r#"{\"output\""#) {
+        return text
+            .rsplit_once(r#"\"exit_code\":"#)
+            .map_or(ActionOutcome::Ok, |(_, code)| exit(code));
+    }
+    // What is left is data, or else the client's own sentence about a call that did not run.
+    let is_sentence =
+        text.starts_with(char::is_alphabetic) && !text.starts_with("Script completed");
+    let failed_script = opening.contains(r#""Script failed"#);
+    let sentence =
+        if failed_script { opening } else { opening.split(['`', '\\']).next().unwrap_or(opening) };
+    match sentence {
+        _ if !is_sentence && !failed_script => ActionOutcome::Ok,
+        _ if DENIALS.iter().any(|words| sentence.contains(words)) => ActionOutcome::Denied,
+        _ if FAILURES.iter().any(|words| sentence.contains(words)) => ActionOutcome::Failed,
         _ => ActionOutcome::Ok,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_outcome_comes_from_the_clients_words_and_not_the_commands() {
+        let shell = |command: &str, status: &str| {
+            format!(
+                "Command: {command}\nChunk ID: 1\nWall time: 0.1 seconds\nProcess {status}\nOutput:\nerror\n"
+            )
+        };
+        let cases = [
+            (shell(&"x".repeat(300), "exited with code 1"), ActionOutcome::Failed),
+            (shell(&"rg rejected error ".repeat(30), "exited with code 0"), ActionOutcome::Ok),
+            (shell("echo Output:", "exited with code 1"), ActionOutcome::Failed),
+            (shell("sleep 9", "running with session ID 7"), ActionOutcome::Unknown),
+            ("Exit code: 2\nWall time: 0 seconds\nOutput:\n".into(), ActionOutcome::Failed),
+            (r#"{"output":"error","metadata":{"exit_code":0}}"#.into(), ActionOutcome::Ok),
+            ("aborted by user after 21.0s".into(), ActionOutcome::Failed),
+            ("exec_command failed for `rg rejected`".into(), ActionOutcome::Failed),
+            ("patch rejected: the sandbox is read-only".into(), ActionOutcome::Denied),
+            (r#"[{"text":"an error report"}]"#.into(), ActionOutcome::Ok),
+            ("Plan updated".into(), ActionOutcome::Ok),
+        ];
+        for (output, expected) in cases {
+            assert_eq!(
+                output_outcome(&serde_json::to_string(&output).unwrap()),
+                expected,
+                "{output}"
+            );
+        }
     }
 }
