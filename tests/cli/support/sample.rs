@@ -1,0 +1,37 @@
+//! Two small trees that between them have most of what a log can hold.
+
+use super::{Claude, Codex, Log, json};
+
+/// The password in the Claude Code brief.
+pub const SECRET: &str = "maple-Rivet-7305";
+pub const BRIEF: &str = "Audit the invoices. The database password is maple-Rivet-7305.";
+/// Only in a tool's output, and so only in a transcript.
+pub const TOOL_OUTPUT: &str = "seventeen quokkas reconciled";
+
+/// A root in project `shop` at 09:00, and its child `/root/tester`, whose brief is encrypted.
+pub fn codex() -> [Log; 2] {
+    let mut root = Codex::root(9);
+    let mut child = root.prompt("Fix the checkout.").spawn("tester", Codex::CIPHERTEXT);
+    child.turn().receive("NEW_TASK", &root, Codex::CIPHERTEXT);
+    child.shell("make test", 0, TOOL_OUTPUT).tokens(40, 40).reply("Tests pass: 通过 ✓");
+    root.receive("FINAL_ANSWER", &child, "Tests pass: 通过 ✓");
+    root.tokens(70, 70).reply("The checkout works.");
+    [root.log(), child.log()]
+}
+
+/// A session in project `billing` at 14:00, and its `reviewer`, whose brief holds [`SECRET`].
+pub fn claude() -> [Log; 2] {
+    let mut root = Claude::session(14);
+    let mut child = root.agent("a5e1f00d5e1f00d01");
+    root.user("Check the invoices.").spawn("toolu_1", BRIEF);
+    child.user(BRIEF).call("toolu_2", "Bash", json!({"command": "make audit"}));
+    child.result("toolu_2", TOOL_OUTPUT, json!({})).reply("Two invoices are wrong.");
+    root.report("toolu_1", &child, "Two invoices are wrong.").reply("I found two mistakes.");
+    [root.log(), child.log()]
+}
+
+/// The Codex root and child, then the Claude Code root and child.
+pub fn all() -> [Log; 4] {
+    let ([a, b], [c, d]) = (codex(), claude());
+    [a, b, c, d]
+}
