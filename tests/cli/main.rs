@@ -2,5 +2,13 @@
 
 #![cfg(unix)]
 
+mod bad_input;
+mod browse;
+mod claude;
+mod codex;
+mod demo;
+mod ingest;
 mod init;
+mod open;
+mod promises;
 mod support;

@@ -112,7 +112,8 @@ impl Codex {
     pub fn shell(&mut self, command: &str, code: i32, output: &str) -> &mut Self {
         let id = format!("call_{}", self.clock.tick());
         self.call(&id, "exec_command", json!({"cmd": command}));
-        self.output(&id, format!("Process exited with code {code}\nOutput:\n{output}"))
+        let status = format!("Wall time: 0.1 seconds\nProcess exited with code {code}");
+        self.output(&id, format!("Chunk ID: 1\n{status}\nOutput:\n{output}"))
     }
 
     /// The input tokens of the latest response, and the running total.

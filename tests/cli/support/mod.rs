@@ -22,6 +22,24 @@ pub fn assert_has(found: &Value, wanted: Value) {
     }
 }
 
+/// Asserts that two [`Sandbox::contents`] are equal, and names the first field that is not.
+#[track_caller]
+pub fn assert_same(found: &[Value], wanted: &[Value], case: &str) {
+    assert_eq!(column(found, "native_id"), column(wanted, "native_id"), "{case}");
+    for (found, wanted) in found.iter().zip(wanted) {
+        for (field, value) in wanted.as_object().unwrap() {
+            let (id, found) = (&wanted["native_id"], &found[field]);
+            assert!(found == value, "{case}: `{field}` of {id}\n found: {found}\nwanted: {value}");
+        }
+    }
+}
+
+/// The items of an array.
+#[track_caller]
+pub fn items(array: &Value) -> &[Value] {
+    array.as_array().unwrap()
+}
+
 /// One field of each row, as text.
 pub fn column(rows: &[Value], field: &str) -> Vec<String> {
     rows.iter().map(|row| text(&row[field])).collect()

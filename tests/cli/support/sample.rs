@@ -35,3 +35,18 @@ pub fn all() -> [Log; 4] {
     let ([a, b], [c, d]) = (codex(), claude());
     [a, b, c, d]
 }
+
+/// Sessions whose tool output hardly compresses, so that recording them takes time and space.
+pub fn bulky(sessions: u32, calls: u32) -> Vec<Log> {
+    let mut random = fastrand::Rng::with_seed(1);
+    let session = |hour| {
+        let mut root = Codex::root(hour);
+        root.prompt("Dump the tables.");
+        for _ in 0..calls {
+            let noise: String = (0..16_000).map(|_| random.alphanumeric()).collect();
+            root.shell("make dump", 0, &noise);
+        }
+        root.reply("Dumped.").log()
+    };
+    (0..sessions).map(session).collect()
+}

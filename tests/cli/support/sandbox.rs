@@ -149,6 +149,33 @@ impl Sandbox {
         self.run(&format!("open {id} --transcript --identity key --reason test")).exits(0).stdout
     }
 
+    /// All that the vault says of its tasks, less what depends on chance or on ledger order.
+    pub fn contents(&self) -> Vec<Value> {
+        let describe = |listed: &Value| {
+            let id = text(&listed["id"]);
+            let mut task = self.show(&id);
+            let mut messages = self.open(&id);
+            for message in &mut messages {
+                let fields = message.as_object_mut().unwrap();
+                fields.retain(|field, _| {
+                    !matches!(&**field, "hash" | "salt" | "entry" | "other_entry")
+                });
+            }
+            task["messages"] = messages.into();
+            for file in task["files"].as_array_mut().unwrap() {
+                file["entries"].take();
+            }
+            task
+        };
+        self.rows("list").iter().map(describe).collect()
+    }
+
+    /// Runs a command as if the disk were full once any file has this many blocks of 512 bytes.
+    pub fn run_on_full_disk(&self, blocks: u64, line: &str) -> Run {
+        let script = format!(r#"trap '' XFSZ; ulimit -f {blocks}; exec "$0" {line}"#);
+        Run::of(self.program("/bin/sh").args(["-c", &script, VAULT]))
+    }
+
     /// The database, as anyone who can write to the disk has it.
     pub fn sql(&self) -> Connection {
         Connection::open(self.path("vault/vault.db")).unwrap()
