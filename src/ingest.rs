@@ -120,7 +120,7 @@ pub fn default_folders() -> Vec<PathBuf> {
 }
 
 fn read_all(mut jobs: Vec<Job>, sealer: &Sealer, sink: &Sink<'_>) -> Result<()> {
-    const MOST_WORKERS: usize = 10;
+    const MOST_WORKERS: usize = 8;
 
     // The largest go first, so that the cores finish together. One more worker than cores keeps
     // them busy while another waits for the disk.

@@ -118,11 +118,11 @@ fn sniff(path: &Path) -> io::Result<Identified> {
         let mut records = 0;
         split_records(&line, |record| {
             records += 1;
-            for format in FORMATS {
-                match (&verdict, format.recognise(record, path)) {
-                    (Recognition::Log(_), _) | (_, Recognition::Foreign) => {}
-                    (_, found) => verdict = found,
-                }
+            if !matches!(verdict, Recognition::Log(_)) {
+                let mut claims = FORMATS.iter().map(|format| format.recognise(record, path));
+                verdict = claims
+                    .find(|claim| !matches!(claim, Recognition::Foreign))
+                    .unwrap_or(Recognition::Foreign);
             }
         });
         let torn = records == 0 && line.starts_with(b"{\"") && !line.ends_with(b"\n");

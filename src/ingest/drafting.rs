@@ -14,14 +14,16 @@ use crate::redact::{self, Clear};
 use crate::seal::{Label, Sealer};
 use crate::source::{Notes, Observations, Said};
 
+/// The summaries, by key, of the copies that already have an entry.
+pub(super) type Known = HashMap<Id, Option<Clear>>;
+
 /// Drafts the entries of one log.
 pub(super) struct Drafter<'a> {
     sealer: &'a Sealer,
     project: &'a Project,
     witness: Id,
     policy_version: u32,
-    /// The keys of the copies that need no entry, because they have one.
-    known: HashSet<Id>,
+    known: Known,
     keys: Keys,
     texts: Vec<(Id, TextId)>,
     tools: HashMap<String, Clear>,
@@ -33,7 +35,7 @@ impl<'a> Drafter<'a> {
         project: &'a Project,
         witness: Id,
         policy_version: u32,
-        known: HashSet<Id>,
+        known: Known,
     ) -> Self {
         let (keys, texts, tools) = Default::default();
         Self { sealer, project, witness, policy_version, known, keys, texts, tools }
@@ -117,16 +119,22 @@ impl<'a> Drafter<'a> {
         position: Position,
         said: Said,
     ) -> Result<Option<Draft>> {
-        let (key, text_id) = self.keys.assign(&said);
-        self.texts.extend(text_id.filter(|_| said.peer != Peer::User).map(|text| (key, text)));
-        if !self.known.insert(key) {
-            return Ok(None);
-        }
+        let (mut key, text_id) = self.keys.assign(&said);
         let Project { name: project, settings, redactor } = self.project;
         let plain = said.text.as_deref().filter(|text| !is_provider_ciphertext(text));
         let summary = plain
             .filter(|_| settings.summary == SummaryMode::Redacted)
             .map(|text| redactor.summary(text));
+        // A key knows only a text's length, so a summary is all that can show an edit which kept it.
+        while self.known.get(&key).is_some_and(|known| was_edited(known.as_ref(), summary.as_ref()))
+        {
+            key = key.child("edited");
+        }
+        self.texts.extend(text_id.filter(|_| said.peer != Peer::User).map(|text| (key, text)));
+        if self.known.contains_key(&key) {
+            return Ok(None);
+        }
+        self.known.insert(key, None);
         let credential = plain.is_some_and(redact::holds_credential);
         let length = said.text.as_ref().map(|text| text.trim().len() as u64);
         let (state, content) = match (plain, settings.content) {
@@ -179,6 +187,12 @@ fn is_provider_ciphertext(text: &str) -> bool {
     token.starts_with("gAAAAA")
         && token.len() >= SHORTEST
         && token.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_=".contains(&byte))
+}
+
+/// Summaries that differ in how much was masked may only have had different rules.
+fn was_edited(before: Option<&Clear>, now: Option<&Clear>) -> bool {
+    let marks = |summary: &Clear| summary.as_str().matches('[').count();
+    before.zip(now).is_some_and(|(before, now)| before != now && marks(before) == marks(now))
 }
 
 fn is_commit(text: &str) -> bool {

@@ -5,6 +5,7 @@ use std::fs::Metadata;
 use std::sync::Arc;
 
 use super::bookmark::{Bookmark, Since, path_id};
+use super::drafting::Known;
 use super::history::Version;
 use super::sink::Sink;
 use super::walk::Found;
@@ -32,8 +33,7 @@ pub(super) enum Start {
     Top {
         /// Latest first.
         versions: Vec<Version>,
-        /// The keys of the copies that the vault has from it.
-        known: HashSet<Id>,
+        known: Known,
         /// The version and length that this path had before.
         was: Option<(u32, u64)>,
     },
@@ -122,7 +122,7 @@ impl<'a> Planner<'a> {
                 }
                 _ => Start::Top {
                     versions: self.versions(log.file, sink)?,
-                    known: self.store.message_keys(log.task.id)?.into_iter().collect(),
+                    known: self.store.summaries(log.task.id)?,
                     was: bookmark.map(|mark| (mark.version, mark.length)),
                 },
             };

@@ -1,13 +1,12 @@
 //! Reading one file, a chunk at a time. A chunk and all that it says are committed together, so a
 //! run can stop anywhere.
 
-use std::collections::HashSet;
 use std::io::{self, Seek, SeekFrom};
 
 use zstd::zstd_safe::CParameter;
 
 use super::bookmark::{Bookmark, Resume, Stamp};
-use super::drafting::Drafter;
+use super::drafting::{Drafter, Known};
 use super::history::{Standing, line_lengths};
 use super::plan::{Job, Start};
 use super::sink::{Piece, Sink};
@@ -54,9 +53,8 @@ enum Stop {
 
 impl<'a> Reader<'a> {
     pub fn new(sealer: &'a Sealer, sink: &'a Sink<'a>, spare_core: bool) -> Result<Self> {
-        // Logs repeat themselves at long range, so the fastest level with a longer memory packs
-        // them as well as level 3.
-        let mut compressor = zstd::bulk::Compressor::new(1)?;
+        // Logs repeat themselves at long range, so a fast level does well if its memory is long.
+        let mut compressor = zstd::bulk::Compressor::new(-1)?;
         compressor.set_parameter(CParameter::WindowLog(CHUNK_BITS))?;
         compressor.set_parameter(CParameter::HashLog(16))?;
         Ok(Self { sealer, sink, spare_core, compressor, bytes: Vec::new() })
@@ -80,8 +78,15 @@ impl<'a> Reader<'a> {
             file.seek(SeekFrom::Start(progress.offset))?;
         }
         let (known, resumed) = match &mut job.start {
-            Start::Top { known, .. } => (std::mem::take(known), None),
-            Start::Resume(_) => (HashSet::new(), Some(job.found.clone())),
+            Start::Top { known, .. } => {
+                // In a file that was not rewritten, only a change of redactor could change a summary.
+                known
+                    .values_mut()
+                    .filter(|_| progress.recorded)
+                    .for_each(|summary| *summary = None);
+                (std::mem::take(known), None)
+            }
+            Start::Resume(_) => (Known::new(), Some(job.found.clone())),
         };
         let project = job.project.clone();
         let mut drafter =

@@ -60,9 +60,17 @@ pub(super) fn starts_word(text: &str, at: usize) -> bool {
 
 /// Whether `word` is in the space-separated `list`, in any letter case.
 pub(super) fn is_among(word: &str, list: &str) -> bool {
-    list.as_bytes()
-        .split(|&byte| byte == b' ')
-        .any(|entry| entry.eq_ignore_ascii_case(word.as_bytes()))
+    let (word, list) = (word.as_bytes(), list.as_bytes());
+    let Some(first) = word.first() else { return false };
+    let mut starts =
+        memchr::memchr2_iter(first.to_ascii_lowercase(), first.to_ascii_uppercase(), list);
+    starts.any(|start| {
+        let end = start + word.len();
+        (start == 0 || list[start - 1] == b' ')
+            && list.get(end).is_none_or(|byte| *byte == b' ')
+            && list.get(start..end).is_some_and(|entry| entry.eq_ignore_ascii_case(word))
+            && !word.contains(&b' ')
+    })
 }
 
 /// The first entry of the space-separated `list` that `text` begins with.

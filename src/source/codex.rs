@@ -26,22 +26,31 @@ impl Format for Codex {
         let record = Json::parse(record);
         let [kind, payload, id] = record.fields(["type", "payload", "id"]);
         let name = log_name(path, &FOLDERS);
-        let (meta, id) = match kind.word() {
-            "session_meta" => (payload, payload.get("id").word()),
+        let [own_id, cwd, git, base, source, parent, fork] = payload.or(record).fields([
+            "id",
+            "cwd",
+            "git",
+            "history_base",
+            "source",
+            "parent_thread_id",
+            "forked_from_id",
+        ]);
+        let id = match kind.word() {
+            "session_meta" => own_id.word(),
             // The first line is damaged, but the file's name still says whose it is.
             "response_item" | "event_msg" | "turn_context" if payload.exists() => {
-                (Json::default(), id_in_name(&name).unwrap_or_default())
+                id_in_name(&name).unwrap_or_default()
             }
             // The earliest versions wrote their records unwrapped.
-            "" if id_in_name(&name) == Some(id.word()) => (record, id.word()),
+            "" if id_in_name(&name) == Some(id.word()) => id.word(),
             _ => return Recognition::Foreign,
         };
         if id.is_empty() {
             return Recognition::Foreign;
         }
         let task = thread(id);
-        let [cwd, git, base] = meta.fields(["cwd", "git", "history_base"]);
-        let continues = base.exists() && !meta.get("forked_from_id").exists();
+
+        let continues = base.exists() && !fork.exists();
         Recognition::Log(Box::new(Log {
             file: task.id.child(if continues { base.raw() } else { "" }),
             role: if continues { FileRole::Continuation } else { FileRole::Transcript },
@@ -50,7 +59,7 @@ impl Format for Codex {
                 folder: cwd.text().map(Into::into),
                 remote: git.get("repository_url").text().map(Into::into),
             },
-            parser: Some(Box::new(Rollout::new(Thread::new(task.clone(), meta)))),
+            parser: Some(Box::new(Rollout::new(Thread::new(task.clone(), source, parent, fork)))),
             session: None,
             task,
         }))

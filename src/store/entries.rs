@@ -1,11 +1,14 @@
 //! Reading the ledger.
 
+use std::collections::HashMap;
+
 use rusqlite::Row;
 
 use super::{Signer, Store, value};
 use crate::error::{Error, Result};
 use crate::ledger::{Entry, EntryKind, HashSource, Record};
 use crate::model::{Chunk, Id};
+use crate::redact::Clear;
 
 impl Store {
     /// How many entries the ledger has.
@@ -51,9 +54,14 @@ impl Store {
         self.all(sql, (task, kind.as_str()), entry)
     }
 
-    /// The keys of the message copies that are filed under a task.
-    pub fn message_keys(&self, task: Id) -> Result<Vec<Id>> {
-        self.all("SELECT key FROM ledger WHERE task = ? AND kind = 'message'", [task], value)
+    /// The key and summary of each message copy that is filed under a task.
+    pub fn summaries(&self, task: Id) -> Result<HashMap<Id, Option<Clear>>> {
+        let entries = self.entries(task, EntryKind::Message)?.into_iter();
+        Ok(entries
+            .filter_map(|entry| {
+                Some((entry.leaf.record.key()?, entry.detail.and_then(|detail| detail.summary)))
+            })
+            .collect())
     }
 
     /// The tasks that hold an entry with this key.

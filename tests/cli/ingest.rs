@@ -109,7 +109,6 @@ fn a_rewritten_message_is_kept_beside_the_old_one_and_flagged() {
 }
 
 #[test]
-#[ignore = "fault: a rewritten message of the same length is taken for the old one"]
 fn a_rewritten_message_of_the_same_length_is_kept_too() {
     assert_both_are_kept("Verify the backups.", "Delete the backups.");
 }

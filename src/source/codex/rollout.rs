@@ -59,8 +59,7 @@ pub(super) enum Class {
 }
 
 impl Thread {
-    pub fn new(task: TaskName, meta: Json<'_>) -> Self {
-        let [source, parent, fork] = meta.fields(["source", "parent_thread_id", "forked_from_id"]);
+    pub fn new(task: TaskName, source: Json<'_>, parent: Json<'_>, fork: Json<'_>) -> Self {
         let subagent = source.get("subagent");
         let spawn = subagent.get("thread_spawn");
         let parent = spawn.get("parent_thread_id").or(parent).word();
