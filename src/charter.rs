@@ -1,16 +1,24 @@
-//! The one document that says which keys to trust and what the policy is. The operator signs each
-//! edition, so writing to the database grants nothing.
+//! The one document that says which keys to trust, who the reviewers are, what the policy is and
+//! what has been approved. The operator signs each edition, so writing to the database grants nothing.
+
+mod authority;
+mod people;
+
+use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result};
 use crate::ledger::{Detail, Draft, Entry, PublicKey, Record, SigningKey, Statement};
+use crate::model::Name;
 use crate::policy::Policy;
+pub use authority::Authority;
+pub use people::{Credential, PassphraseHash, Person, Request, Scope};
 
 /// One edition of the charter.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Charter {
-    /// Counts editions from 1.
+    /// Rises with each edition, from 1.
     pub serial: u64,
     /// Checks the operator's signatures.
     pub operator: PublicKey,
@@ -22,6 +30,10 @@ pub struct Charter {
     pub policy_version: u32,
     /// The policy, as the operator wrote it.
     pub policy: String,
+    /// The reviewers.
+    pub people: BTreeMap<Name, Person>,
+    /// Opens that need a second person, by the index of the entry that filed each.
+    pub requests: BTreeMap<u64, Request>,
 }
 
 impl Statement for Charter {
@@ -53,6 +65,12 @@ impl Charter {
         let note = operator.sign(self)?;
         Ok(Draft::new(Record::Charter { serial: self.serial })
             .detail(&Detail::with(|detail| detail.note = Some(note))))
+    }
+
+    pub(crate) fn set_passphrase(&mut self, name: &Name, hash: PassphraseHash) {
+        if let Some(person) = self.people.get_mut(name) {
+            person.credential = Credential::Passphrase(hash);
+        }
     }
 
     /// The name of the ledger.

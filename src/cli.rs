@@ -5,10 +5,16 @@ mod demo;
 mod ingest;
 mod init;
 mod list;
+mod login;
 mod open;
 mod output;
+mod policy;
 mod prompt;
 mod redact;
+mod remote;
+mod requests;
+mod reviewer;
+mod serve;
 mod show;
 mod trail;
 mod tree;
@@ -53,6 +59,28 @@ enum Command {
     Verify,
     /// Print the summary that the text on standard input would get
     Redact(redact::Redact),
+    /// Apply, show or test the policy
+    #[command(subcommand)]
+    Policy(policy::Policy),
+    /// Add, list or remove reviewers
+    #[command(subcommand)]
+    Reviewer(reviewer::Reviewer),
+    /// Unlock the keyring, and decrypt for reviewers as policy allows
+    Serve(serve::Serve),
+    /// Accept a vault that was put back from an older copy
+    Accept(verify::Accept),
+    /// Sign in to a server; the first time, with --code
+    Login(login::Login),
+    /// Give up your token
+    Logout,
+    /// Change your passphrase on a server
+    Passwd(login::Passwd),
+    /// List opens that await approval or sign-off
+    Requests,
+    /// Approve someone else's request, or sign off their break-glass open
+    Approve(ops::Answer<true>),
+    /// Turn down someone else's request
+    Deny(ops::Answer<false>),
 }
 
 impl Cli {
@@ -61,8 +89,8 @@ impl Cli {
         let context = &self.context;
         match self.command {
             Command::Demo => demo::run(context),
-            Command::Init(init) => init.run(context),
-            Command::Ingest(ingest) => ingest.run(context),
+            Command::Init(init) => init.run(&context.local()?),
+            Command::Ingest(ingest) => ingest.run(&context.local()?),
             Command::List(list) => list::run(context, &list),
             Command::Tree(tree) => tree::run(context, &tree),
             Command::Show(show) => show::run(context, &show),
@@ -70,6 +98,16 @@ impl Cli {
             Command::Trail(trail) => trail::run(context, &trail),
             Command::Verify => verify::run(context),
             Command::Redact(redact) => redact.run(context),
+            Command::Policy(policy) => policy.run(context),
+            Command::Reviewer(reviewer) => reviewer.run(context),
+            Command::Serve(serve) => serve.run(&context.local()?),
+            Command::Accept(accept) => accept.run(&context.local()?),
+            Command::Login(login) => login.run(context),
+            Command::Logout => login::logout(context),
+            Command::Passwd(passwd) => passwd.run(context),
+            Command::Requests => requests::list(context),
+            Command::Approve(answer) => requests::answer(context, &answer),
+            Command::Deny(answer) => requests::answer(context, &answer),
         }
     }
 }

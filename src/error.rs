@@ -34,6 +34,8 @@ pub enum ErrorKind {
     Unverified,
     /// Some input was not recorded.
     Incomplete,
+    /// No server answers.
+    Unreachable,
     /// Whoever was reading the output has gone.
     Closed,
 }
@@ -78,7 +80,7 @@ impl ErrorKind {
     pub fn exit_code(self) -> u8 {
         match self {
             Self::Closed => 0,
-            Self::Failed => 1,
+            Self::Failed | Self::Unreachable => 1,
             Self::Usage => 2,
             Self::Refused => 3,
             Self::Unverified => 4,

@@ -1,40 +1,62 @@
 //! The one piece of code that decrypts: authenticate, decide, log, and only then decrypt.
 
+mod access;
+mod approvals;
 mod failures;
+mod governance;
 mod hearing;
 mod keyring;
 mod lock;
 mod messages;
 mod setup;
+mod sign_in;
 mod transcript;
 mod witness;
 
 use std::path::Path;
+use std::sync::{Arc, Mutex};
 
-use crate::error::Result;
-use crate::model::{Act, Actor};
-use crate::os;
+use crate::charter::{Authority, Charter};
+use crate::error::{Error, Result};
+use crate::ledger::EntryKind;
+use crate::model::{Act, Actor, Rule, Salt};
 use crate::vault::Vault;
+use crate::{os, sync};
+pub use failures::turn_away;
+pub use governance::Invitation;
 use keyring::Keyring;
 pub use lock::{Lock, RecoveryKey};
 pub use messages::Opened;
 pub use setup::create;
 pub use transcript::{FilePart, Files};
-use witness::Witness;
+use witness::{Seen, Witness};
 
 /// An unlocked keyring.
 pub struct Gate {
     keyring: Keyring,
     witness: Witness,
+    /// The last charter that was checked, by its note.
+    authority: Mutex<Option<(String, Arc<Authority>)>>,
+    /// Lines up this process's own writers, whom SQLite would leave polling.
+    turn: Mutex<()>,
 }
 
 /// Who is asking, and from where.
 #[derive(Clone, Debug)]
 pub struct Caller {
-    /// Who they proved to be.
-    pub actor: Actor,
-    /// Their account on this machine, or their address.
-    pub origin: String,
+    actor: Actor,
+    /// The salt of the passphrase that a reviewer proved.
+    proof: Option<Salt>,
+    origin: Origin,
+}
+
+/// Where a request came from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Origin {
+    /// An account on this machine.
+    Account(u32),
+    /// A network address.
+    Address(std::net::IpAddr),
 }
 
 /// What someone is asking for, in their own words.
@@ -46,12 +68,39 @@ pub struct Intent<'a> {
     pub task: Option<&'a str>,
     /// Why.
     pub reason: Option<&'a str>,
+    /// They will answer for it afterwards, instead of waiting for approval.
+    pub break_glass: bool,
 }
 
 impl Caller {
-    /// Someone at this machine's command line.
-    pub fn local(actor: Actor) -> Self {
-        Self { actor, origin: os::account() }
+    /// Someone who has proved nothing.
+    pub fn anonymous(origin: Origin) -> Self {
+        Self { actor: Actor::Anonymous, proof: None, origin }
+    }
+
+    /// Who they proved to be.
+    pub fn actor(&self) -> &Actor {
+        &self.actor
+    }
+
+    /// The same person, now calling from there.
+    #[must_use]
+    pub fn calling_from(self, origin: Origin) -> Self {
+        Self { origin, ..self }
+    }
+}
+
+impl Origin {
+    /// The account that this process runs as.
+    pub fn local() -> Self {
+        Self::Account(os::account())
+    }
+}
+
+impl Intent<'_> {
+    /// A request that names no task and gives no reason.
+    pub fn to(action: Act) -> Self {
+        Self { action, task: None, reason: None, break_glass: false }
     }
 }
 
@@ -66,9 +115,81 @@ impl Gate {
     ) -> Result<Self> {
         os::shield_memory()?;
         let keyring = lock.and_then(|lock| lock.open(folder)).map_err(|error| {
-            let caller = Caller::local(Actor::Anonymous);
-            failures::record(vault, &caller, intent, "the keyring was not unlocked", error)
+            turn_away(vault, Origin::local(), None, intent, "the keyring was not unlocked", error)
         })?;
-        Ok(Self { keyring, witness: Witness::beside(folder) })
+        Ok(Self {
+            keyring,
+            witness: Witness::beside(folder),
+            authority: Mutex::default(),
+            turn: Mutex::default(),
+        })
+    }
+
+    /// Whoever unlocked the keyring.
+    pub fn operator(&self) -> Caller {
+        Caller { actor: Actor::Operator, proof: None, origin: Origin::local() }
+    }
+
+    /// The charter in force, if the keyring's own key signed it and the gate has seen no later one.
+    pub fn authority(&self, vault: &Vault) -> Result<Arc<Authority>> {
+        self.authority_since(vault, self.witness.recall(&self.keyring.signing)?)
+    }
+
+    /// Logs a refusal that was decided elsewhere, and returns what to tell the caller.
+    pub fn refuse(
+        &self,
+        vault: &Vault,
+        caller: &Caller,
+        intent: Intent<'_>,
+        cause: &str,
+        error: Error,
+    ) -> Error {
+        match self.hear(vault, caller, intent) {
+            Ok(mut hearing) => {
+                hearing.minute.event.rule = Some(Rule::DenyByDefault);
+                hearing.deny(cause, error)
+            }
+            Err(error) => error,
+        }
+    }
+
+    /// Logs something that needs no decision.
+    pub fn note(&self, vault: &Vault, caller: &Caller, action: Act) -> Result<()> {
+        self.hear(vault, caller, Intent::to(action))?.grant()
+    }
+
+    /// From now on, keeps what it has seen in memory until [`Gate::settle`]. A change of charter is
+    /// still written at once.
+    pub fn defer(&mut self) {
+        self.witness.defer();
+    }
+
+    /// Writes down what it has seen, and any failures that it has only counted.
+    pub fn settle(&self, vault: &Vault) -> Result<()> {
+        let turn = sync::lock(&self.turn);
+        failures::flush_overdue(vault)?;
+        drop(turn);
+        self.witness.settle(&self.keyring.signing)
+    }
+
+    fn authority_since(&self, vault: &Vault, seen: Seen) -> Result<Arc<Authority>> {
+        let entry = vault
+            .store()
+            .latest(EntryKind::Charter)?
+            .ok_or_else(|| Error::unverified("the ledger has no charter"))?;
+        let note =
+            entry.detail.as_ref().and_then(|detail| detail.note.as_deref()).unwrap_or_default();
+        let mut cached = sync::lock(&self.authority);
+        let authority = match &*cached {
+            Some((known, authority)) if known == note => Arc::clone(authority),
+            _ => Arc::new(Authority::new(Charter::open(&entry, self.keyring.signing.public())?)?),
+        };
+        if authority.charter.serial < seen.serial {
+            return Err(seen.rolled_back());
+        }
+        if cached.as_ref().is_none_or(|(_, known)| !Arc::ptr_eq(known, &authority)) {
+            *cached = Some((note.to_owned(), Arc::clone(&authority)));
+        }
+        Ok(authority)
     }
 }

@@ -18,8 +18,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result};
 use crate::seal::Sealer;
-use crate::source;
 use crate::vault::Vault;
+use crate::{source, sync};
 use plan::{Job, Planner};
 use reader::Reader;
 use sink::Sink;
@@ -131,8 +131,8 @@ fn read_all(mut jobs: Vec<Job>, sealer: &Sealer, sink: &Sink<'_>) -> Result<()> 
     let work = || -> Result<()> {
         let mut reader = Reader::new(sealer, sink, workers < cores)?;
         loop {
-            let Some(job) = sink::lock(&jobs).pop() else { return Ok(()) };
-            reader.read(job).inspect_err(|_| sink::lock(&jobs).clear())?;
+            let Some(job) = sync::lock(&jobs).pop() else { return Ok(()) };
+            reader.read(job).inspect_err(|_| sync::lock(&jobs).clear())?;
         }
     };
     thread::scope(|scope| {

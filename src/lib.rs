@@ -9,8 +9,11 @@
 #![warn(missing_docs, clippy::unwrap_used)]
 #![cfg_attr(test, allow(clippy::unwrap_used))]
 
+pub mod address;
+pub mod api;
 pub mod charter;
 pub mod cli;
+pub mod client;
 mod error;
 pub mod gate;
 pub mod ingest;
@@ -23,8 +26,10 @@ mod os;
 pub mod policy;
 pub mod redact;
 pub mod seal;
+pub mod server;
 mod source;
 mod store;
+mod sync;
 mod text;
 mod vault;
 pub mod verify;

@@ -1,6 +1,6 @@
 //! From what a person typed to tasks.
 
-use std::collections::HashSet;
+use std::collections::{HashSet, VecDeque};
 
 use crate::error::{Error, Result};
 use crate::model::{Id, Task};
@@ -48,36 +48,57 @@ pub(crate) fn find(
     Ok(None)
 }
 
-/// A task and its descendants, parents first.
-pub(crate) fn subtree(store: &Store, top: Task) -> Result<Vec<Task>> {
+/// What a caller is told of a task that is unknown, and of one that is forbidden.
+pub(crate) fn hidden() -> Error {
+    Error::refused("there is no such task, or you have no grant for it")
+        .hint("`vault list` shows the tasks that you may see")
+}
+
+/// A task and, with `tree`, its descendants, parents first.
+pub(crate) fn reach(store: &Store, top: Task, tree: bool) -> Result<Vec<Task>> {
+    if !tree {
+        return Ok(vec![top]);
+    }
     let mut tasks = Vec::new();
-    descend(store, top.id, |task, _, _| {
-        tasks.push(task);
-        Ok(())
-    })?;
+    descend(
+        store,
+        top.id,
+        |_| true,
+        |task, _, _| {
+            tasks.push(task);
+            Ok(())
+        },
+    )?;
     Ok(tasks)
 }
 
-/// Hands over a task and its descendants, parents first, each with its depth below the first and
-/// whether it is its parent's last child.
+/// Hands over a task and its descendants, parents first, each with its depth and whether it is its
+/// parent's last child. A task whose parent is not `visible` starts again at depth 0.
 pub(crate) fn descend(
     store: &Store,
     top: Id,
+    visible: impl Fn(&Task) -> bool,
     mut each: impl FnMut(Task, usize, bool) -> Result<()>,
 ) -> Result<()> {
     // Links that were forged into a cycle must not keep this going for ever.
     let mut seen = HashSet::from([top]);
-    let mut stack = vec![(top, 0, true)];
-    while let Some((id, depth, last)) = stack.pop() {
-        let children = store
-            .children(Some(id))?
-            .into_iter()
-            .filter(|child| seen.insert(*child))
-            .collect::<Vec<_>>();
+    let mut tops: VecDeque<_> = store.task(top)?.into_iter().collect();
+    let mut stack = Vec::new();
+    while let Some((task, depth, last)) = stack.pop().or_else(|| Some((tops.pop_front()?, 0, true)))
+    {
+        let is_shown = visible(&task);
+        let mut below = Vec::new();
+        for child in store.children(Some(task.id))?.into_iter().filter(|child| seen.insert(*child))
+        {
+            match store.task(child)? {
+                Some(child) if is_shown && visible(&child) => below.push(child),
+                other => tops.extend(other),
+            }
+        }
         stack.extend(
-            children.into_iter().rev().enumerate().map(|(nth, child)| (child, depth + 1, nth == 0)),
+            below.into_iter().rev().enumerate().map(|(nth, child)| (child, depth + 1, nth == 0)),
         );
-        if let Some(task) = store.task(id)? {
+        if is_shown {
             each(task, depth, last)?;
         }
     }

@@ -57,7 +57,7 @@ mod transcript;
 
 pub use action::{Action, ActionNote, ActionOutcome, Executor};
 pub use bytes::{Digest, Hex, Id, Salt};
-pub use event::{Act, Actor, Event, Verdict};
+pub use event::{Act, Actor, Event, Extent, Name, Rule, Verdict};
 pub use message::{
     Agreement, Comparison, Kind, Message, MessageCopy, Party, Peer, Position, Side, State,
 };

@@ -1,8 +1,13 @@
 //! What can be asked of a vault. Each operation is written once, here; a front only reads its
 //! arguments and prints its items.
 
+mod integrity;
 mod list;
 mod open;
+mod people;
+mod policy;
+mod requests;
+mod session;
 mod show;
 mod trail;
 mod tree;
@@ -10,13 +15,15 @@ mod tree;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::error::{Error, Result};
-use crate::gate::{Caller, Gate, Intent};
-use crate::lookup;
-use crate::model::Task;
-use crate::vault::Vault;
+use crate::error::Result;
+use crate::gate::Intent;
+pub use integrity::{Accept, Verify};
 pub use list::{List, StateFilter};
 pub use open::{Open, OpenFiles, check_reason};
+pub use people::{AddReviewer, Enrolment, ListReviewers, RemoveReviewer, Reviewer};
+pub use policy::{ApplyPolicy, PolicyVersion, Ruling, ShowPolicy, TestPolicy};
+pub use requests::{Answer, OpenRequest, RequestStatus, Requests};
+pub use session::Session;
 pub use show::{Show, TaskDetail};
 pub use trail::{Trail, TrailEntry};
 pub use tree::{Branch, Tree};
@@ -26,6 +33,8 @@ pub type Emit<'a, T> = &'a mut dyn FnMut(T) -> Result<()>;
 
 /// A request that yields a stream of items.
 pub trait Operation: Serialize + DeserializeOwned {
+    /// Its name in the HTTP API, if it is served there.
+    const NAME: &'static str;
     /// What it yields.
     type Item: Serialize + DeserializeOwned;
 
@@ -36,26 +45,4 @@ pub trait Operation: Serialize + DeserializeOwned {
 
     /// Carries it out.
     fn run(&self, session: &Session<'_>, emit: Emit<'_, Self::Item>) -> Result<()>;
-}
-
-/// One caller's access to one vault.
-pub struct Session<'a> {
-    /// The vault.
-    pub vault: &'a Vault,
-    /// The gate, if the keyring has been unlocked.
-    pub gate: Option<&'a Gate>,
-    /// Who is asking.
-    pub caller: Caller,
-}
-
-impl Session<'_> {
-    fn gate(&self) -> Result<&Gate> {
-        self.gate.ok_or_else(|| Error::refused("the keyring is locked"))
-    }
-
-    fn find(&self, typed: &str) -> Result<Task> {
-        lookup::find(self.vault.store(), typed, |_| true)?.ok_or_else(|| {
-            Error::failed("there is no such task").hint("`vault list` shows the ids")
-        })
-    }
 }

@@ -2,10 +2,13 @@
 
 use std::fs::{self, DirBuilder, File, OpenOptions, Permissions};
 use std::io::{self, Write};
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt};
-use std::path::Path;
+use std::os::unix::fs::{DirBuilderExt, FileTypeExt, MetadataExt, OpenOptionsExt, PermissionsExt};
+use std::path::{Path, PathBuf};
 
 use tempfile::NamedTempFile;
+use tokio::net::UnixListener;
+pub(crate) use tokio::net::UnixStream;
+use tokio::signal::unix::{SignalKind, signal};
 
 /// Makes a folder and those above it. Any that are new only their owner can enter.
 pub(crate) fn create_folders(path: &Path) -> io::Result<()> {
@@ -92,8 +95,58 @@ pub(crate) fn shield_memory() -> io::Result<()> {
 }
 
 /// The account that this process runs as, for the trail.
-pub(crate) fn account() -> String {
-    format!("uid:{}", rustix::process::getuid().as_raw())
+pub(crate) fn account() -> u32 {
+    rustix::process::getuid().as_raw()
+}
+
+/// Tells a file from another that later takes its name.
+pub(crate) fn file_identity(path: &Path) -> io::Result<(u64, u64)> {
+    fs::metadata(path).map(|file| (file.dev(), file.ino()))
+}
+
+/// Resolves on an interrupt or a request to terminate. Listens from the moment that it is made.
+pub(crate) fn stop_signal() -> io::Result<impl Future<Output = ()>> {
+    let (mut interrupt, mut terminate) =
+        (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    Ok(async move {
+        tokio::select! {
+            _ = interrupt.recv() => {}
+            _ = terminate.recv() => {}
+        }
+    })
+}
+
+/// A listening Unix socket, whose file goes when it does.
+pub(crate) struct SocketFile {
+    listener: UnixListener,
+    path: PathBuf,
+}
+
+impl SocketFile {
+    /// Like a loopback port, it is open to every account that can reach its folder.
+    pub(crate) fn bind(path: &Path) -> io::Result<Self> {
+        let is_socket = fs::symlink_metadata(path).is_ok_and(|file| file.file_type().is_socket());
+        let refuses = |error: io::Error| error.kind() == io::ErrorKind::ConnectionRefused;
+        if is_socket && std::os::unix::net::UnixStream::connect(path).is_err_and(refuses) {
+            fs::remove_file(path)?;
+        }
+        let socket = Self { listener: UnixListener::bind(path)?, path: path.to_owned() };
+        fs::set_permissions(path, Permissions::from_mode(0o666))?;
+        Ok(socket)
+    }
+
+    /// The next connection, and the account that made it.
+    pub(crate) async fn accept(&self) -> io::Result<(UnixStream, u32)> {
+        let (stream, _) = self.listener.accept().await?;
+        let uid = stream.peer_cred()?.uid();
+        Ok((stream, uid))
+    }
+}
+
+impl Drop for SocketFile {
+    fn drop(&mut self) {
+        let _ = fs::remove_file(&self.path);
+    }
 }
 
 fn folder_of(path: &Path) -> &Path {

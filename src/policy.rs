@@ -1,14 +1,19 @@
 //! `policy.toml`, and what it means for a project. Nothing here does I/O.
 
 mod file;
+mod grants;
 mod project;
 
+use std::fmt;
+use std::str::FromStr;
 use std::time::Duration;
 
 use globset::{GlobMatcher, GlobSet};
 use serde::{Deserialize, Serialize};
 
-use crate::model::vocabulary;
+use crate::model::{serde_as_text, vocabulary};
+pub use grants::Ability;
+use grants::Grant;
 pub use project::{Project, UNASSIGNED};
 
 /// A policy that has been checked. The default one seals everything and grants nothing.
@@ -17,6 +22,28 @@ pub struct Policy {
     defaults: Overrides,
     /// In the order of the file.
     sections: Vec<Section>,
+    grants: Vec<Grant>,
+    access: Access,
+}
+
+/// The `[access]` table.
+#[derive(Clone, Debug)]
+pub struct Access {
+    /// Whom a reviewer should ask when no server is running.
+    pub contact: Option<String>,
+    /// How long a one-time code works.
+    pub code_lasts: Duration,
+    /// How long a sign-in does.
+    pub token_lasts: Duration,
+    /// How long a request waits, and how long each approval of it then stands.
+    pub approval_lasts: Duration,
+}
+
+impl Default for Access {
+    fn default() -> Self {
+        let (hour, day) = (Duration::from_hours(1), Duration::from_hours(24));
+        Self { contact: None, code_lasts: day, token_lasts: hour, approval_lasts: day }
+    }
 }
 
 /// What applies to one project.
@@ -57,14 +84,39 @@ vocabulary! {
 }
 
 /// How long content is kept, shortest first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Retention {
     /// For this long.
     For(Duration),
     /// Until someone erases it.
     Forever,
 }
+
+impl fmt::Display for Retention {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        const DAY: u64 = 24 * 60 * 60;
+
+        match self {
+            Self::For(span) if span.as_secs() % DAY == 0 => write!(f, "{}d", span.as_secs() / DAY),
+            Self::For(span) => humantime::format_duration(*span).fmt(f),
+            Self::Forever => f.write_str("forever"),
+        }
+    }
+}
+
+impl FromStr for Retention {
+    type Err = humantime::DurationError;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        if text == "forever" {
+            Ok(Self::Forever)
+        } else {
+            humantime::parse_duration(text).map(Self::For)
+        }
+    }
+}
+
+serde_as_text!(Retention);
 
 /// A `[projects.NAME]` table.
 #[derive(Clone, Debug)]
@@ -114,6 +166,11 @@ impl Policy {
             approvals: chosen.approvals.unwrap_or(0),
             retain: chosen.retain.unwrap_or(Retention::Forever),
         }
+    }
+
+    /// How long codes, tokens and approvals last, and whom to ask.
+    pub fn access(&self) -> &Access {
+        &self.access
     }
 
     /// Masks every term that any project redacts, for text that belongs to no one project.

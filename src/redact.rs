@@ -50,6 +50,11 @@ use terms::Terms;
 pub struct Clear(String);
 
 impl Clear {
+    /// The address that a request came from, which the trail exists to hold.
+    pub fn address(address: IpAddr) -> Self {
+        Self(address.to_string())
+    }
+
     /// The redacted text.
     pub fn as_str(&self) -> &str {
         &self.0

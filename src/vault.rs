@@ -19,6 +19,8 @@ const HOST_KEY: &str = "host.key";
 pub struct Vault {
     folder: PathBuf,
     store: Store,
+    /// Of the file that `store` has open.
+    identity: (u64, u64),
     host: OnceCell<Host>,
 }
 
@@ -45,6 +47,7 @@ impl Vault {
                 .hint("run `vault init` to make one, or name its folder with --vault"));
         }
         Ok(Self {
+            identity: os::file_identity(&path).at(&path)?,
             folder: folder.to_owned(),
             store: Store::open(&path).at(&path)?,
             host: OnceCell::new(),
@@ -129,7 +132,19 @@ impl Vault {
 
     /// Waits for the write lock.
     pub(crate) fn write(&self) -> Result<Writer<'_>> {
-        self.store.write(&self.host()?.key)
+        let writer = self.store.write(&self.host()?.key)?;
+        // What is written to a file that has lost its name is in no trail.
+        if self.is_in_place() {
+            Ok(writer)
+        } else {
+            Err(Error::failed("the database was moved or replaced while it was open")
+                .hint("try again"))
+        }
+    }
+
+    /// Whether the open database is still the one in the folder.
+    pub(crate) fn is_in_place(&self) -> bool {
+        os::file_identity(&self.folder.join(DATABASE)).is_ok_and(|now| now == self.identity)
     }
 
     /// Waits until no other ingest is running. The bookmarks are ours while the file stays open.

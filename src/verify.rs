@@ -161,7 +161,7 @@ impl Audit<'_> {
             &operator.ok_or_else(|| Error::unverified("it names no operator"))?,
         )?;
         ensure(
-            charter.serial == earlier.map_or(0, |charter| charter.serial) + 1,
+            charter.serial > earlier.map_or(0, |charter| charter.serial),
             "its charter is out of sequence",
         )?;
         self.charter = Some(charter);

@@ -1,20 +1,21 @@
 //! The options that every command takes, and how an operation reaches the vault.
 
 use std::env;
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use age::secrecy::SecretString;
 
-use super::output::Output;
+use super::output::{Output, note};
 use super::prompt::{self, Terminal};
+use super::remote::{self, Remote};
 use crate::error::{AtPath, Error, Result};
-use crate::gate::{Caller, Gate, Intent, Lock};
-use crate::model::Actor;
+use crate::gate::{Gate, Intent, Lock};
 use crate::ops::{Operation, Session};
 use crate::text;
 use crate::vault::Vault;
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Options for every command")]
 pub(super) struct Context {
     /// The folder that holds vault.db [default: audit-vault in your data folder]
@@ -29,6 +30,21 @@ pub(super) struct Context {
     /// Read the passphrase from this file instead of asking
     #[arg(long, global = true, value_name = "FILE", env = "AUDIT_VAULT_PASSPHRASE_FILE")]
     pub passphrase_file: Option<PathBuf>,
+    /// Work through `vault serve` at this address
+    #[arg(long, global = true, value_name = "URL", env = "AUDIT_VAULT_SERVER")]
+    pub server: Option<String>,
+    /// Who you are to the server
+    #[arg(
+        long = "as",
+        global = true,
+        value_name = "NAME",
+        env = "AUDIT_VAULT_AS",
+        hide_env_values = true
+    )]
+    pub person: Option<String>,
+    /// Trust these certificates for the server, and not the system's
+    #[arg(long, global = true, value_name = "FILE", env = "AUDIT_VAULT_CA_FILE")]
+    pub ca_file: Option<PathBuf>,
     /// Print JSON Lines
     #[arg(long, global = true)]
     pub json: bool,
@@ -53,16 +69,39 @@ impl Context {
         Vault::open(&self.folder()?)
     }
 
-    /// Runs an operation, unlocking the keyring first if it needs that.
+    /// These options, for a command that only works on the vault's own machine. A server and a
+    /// name in the environment are meant for other commands.
+    pub fn local(&self) -> Result<Self> {
+        if is_typed(self.server.as_ref(), "AUDIT_VAULT_SERVER") {
+            return Err(Error::usage(
+                "this command works on the vault's own folder, and not through a server",
+            )
+            .hint("run it on the vault's machine, without --server"));
+        }
+        let person = self.person.clone().filter(|person| is_typed(Some(person), "AUDIT_VAULT_AS"));
+        Ok(Self { server: None, person, ..self.clone() })
+    }
+
+    /// Runs an operation through the server, or else here, unlocking the keyring if it needs that.
     pub fn run<O: Operation>(
         &self,
         operation: &O,
         mut emit: impl FnMut(O::Item) -> Result<()>,
     ) -> Result<()> {
+        if let Some(remote) = Remote::new(self)? {
+            return remote.run(operation, emit);
+        }
+        if let Some(intent) = operation.intent().filter(|_| self.person.is_some()) {
+            return Err(remote::no_server(
+                self,
+                intent,
+                "a reviewer works through a server, and none was named",
+                None,
+            ));
+        }
         let vault = self.open_vault()?;
         let gate = operation.intent().map(|intent| self.unlock(&vault, intent)).transpose()?;
-        let caller = Caller::local(if gate.is_some() { Actor::Operator } else { Actor::Anonymous });
-        operation.run(&Session { vault: &vault, gate: gate.as_ref(), caller }, &mut emit)
+        operation.run(&Session::local(&vault, gate.as_ref()), &mut emit)
     }
 
     /// Runs an operation and prints each item, as JSON or else with `print`. Returns how many.
@@ -79,24 +118,47 @@ impl Context {
         ran.and(out.finish()).map(|()| count)
     }
 
-    fn unlock(&self, vault: &Vault, intent: Intent<'_>) -> Result<Gate> {
+    /// Runs an operation and prints its items as a table, or says that there are `none`.
+    pub fn table<O: Operation>(
+        &self,
+        operation: &O,
+        header: &[&str],
+        none: &str,
+        mut row: impl FnMut(&mut Output, O::Item) -> Result<()>,
+    ) -> Result<()> {
+        let mut header = Some(header.iter().map(|title| title as _).collect::<Vec<_>>());
+        let count = self.print(operation, |out, item| {
+            header.take().map_or(Ok(()), |header| out.row(&header))?;
+            row(out, item)
+        })?;
+        if count == 0 && !self.json {
+            note(none);
+        }
+        Ok(())
+    }
+
+    /// Fails unless `--yes` was given or the person at the terminal agrees.
+    pub fn confirm(&self, question: &str) -> Result<()> {
+        match self.yes.then_some(true).or_else(|| prompt::confirm(question, false)) {
+            Some(true) => Ok(()),
+            Some(false) => Err(Error::failed("nothing was changed")),
+            None => Err(Error::usage("this needs confirming, and there is no terminal to ask on")
+                .hint("add --yes")),
+        }
+    }
+
+    pub fn unlock(&self, vault: &Vault, intent: Intent<'_>) -> Result<Gate> {
         // An option on the command line outranks the other's variable.
-        let inherited = |path: &Option<PathBuf>, variable| {
-            path.is_none() || *path == env::var_os(variable).map(PathBuf::from)
+        let prefer_passphrase = !is_typed(self.identity.as_ref(), "AUDIT_VAULT_IDENTITY")
+            && is_typed(self.passphrase_file.as_ref(), "AUDIT_VAULT_PASSPHRASE_FILE");
+        let lock = match (self.identity.as_ref().filter(|_| !prefer_passphrase), &self.passphrase_file) {
+            (Some(path), _) => Lock::identity(path, Terminal),
+            (None, Some(path)) => read_passphrase(path).map(Lock::passphrase),
+            (None, None) => prompt::secret("Keyring passphrase: ").map(Lock::passphrase).ok_or_else(|| {
+                Error::refused("the keyring is locked, and there is no terminal to ask on")
+                    .hint("the operator gives --identity FILE or --passphrase-file FILE; a reviewer gives --server URL")
+            }),
         };
-        let prefer_passphrase = inherited(&self.identity, "AUDIT_VAULT_IDENTITY")
-            && !inherited(&self.passphrase_file, "AUDIT_VAULT_PASSPHRASE_FILE");
-        let lock =
-            match (self.identity.as_ref().filter(|_| !prefer_passphrase), &self.passphrase_file) {
-                (Some(path), _) => Lock::identity(path, Terminal),
-                (None, Some(path)) => read_passphrase(path).map(Lock::passphrase),
-                (None, None) => {
-                    prompt::secret("Keyring passphrase: ").map(Lock::passphrase).ok_or_else(|| {
-                        Error::refused("the keyring is locked, and there is no terminal to ask on")
-                            .hint("give --identity FILE or --passphrase-file FILE")
-                    })
-                }
-            };
         Gate::unlock(vault, &self.keyring_folder()?, lock, intent)
     }
 }
@@ -116,4 +178,9 @@ pub(super) fn read_passphrase(path: &Path) -> Result<SecretString> {
         }
         line => Ok(line.into()),
     }
+}
+
+/// Whether an option has a value that did not come from its variable.
+fn is_typed(value: Option<&impl AsRef<OsStr>>, variable: &str) -> bool {
+    value.is_some_and(|value| Some(value.as_ref()) != env::var_os(variable).as_deref())
 }

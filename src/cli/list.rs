@@ -1,26 +1,18 @@
 //! `vault list`
 
 use super::context::Context;
-use super::output::{clip, columns_after, note};
+use super::output::{clip, columns_after};
 use crate::error::Result;
 use crate::model::{State, Task};
 use crate::ops::List;
 use crate::redact::Clear;
 
 pub(super) fn run(context: &Context, list: &List) -> Result<()> {
-    let (mut first, room) = (true, columns_after(96));
-    let count = context.print(list, |out, task| {
-        if std::mem::take(&mut first) {
-            out.row(&[
-                &"ID",
-                &"STARTED (UTC)",
-                &"PROJECT",
-                &"SOURCE",
-                &"AGENT",
-                &"OUTCOME",
-                &"ASKED",
-            ])?;
-        }
+    let (header, room) = (
+        ["ID", "STARTED (UTC)", "PROJECT", "SOURCE", "AGENT", "OUTCOME", "ASKED"],
+        columns_after(96),
+    );
+    context.table(list, &header, "No tasks match.", |out, task| {
         let (project, name) = (clip(task.project.as_str(), 20), clip(task.name(), 24));
         out.row(&[
             &task.id.short(),
@@ -31,11 +23,7 @@ pub(super) fn run(context: &Context, list: &List) -> Result<()> {
             &task.outcome,
             &clip(asked(&task), room),
         ])
-    })?;
-    if count == 0 && !context.json {
-        note("No tasks match. `vault ingest` records new logs.");
-    }
-    Ok(())
+    })
 }
 
 /// What a task was first told, or why that cannot be shown.

@@ -27,6 +27,9 @@ pub(super) struct Open {
     /// Include the task's descendants
     #[arg(long)]
     tree: bool,
+    /// Open at once, without approvals; it stays flagged until someone else signs it off
+    #[arg(long)]
+    break_glass: bool,
     /// Give the source log, byte for byte, instead of the messages
     #[arg(long)]
     transcript: bool,
@@ -40,14 +43,12 @@ pub(super) struct Open {
 
 impl Open {
     pub fn run(self, context: &Context) -> Result<()> {
-        let reason = self
-            .reason
-            .or_else(|| prompt::line("Reason (goes into the trail): "))
-            .unwrap_or_default();
-        ops::check_reason(&reason)?;
+        let (reason, break_glass) = (prompt::reason(self.reason)?, self.break_glass);
         if !self.transcript {
-            let count =
-                context.print(&ops::Open { task: self.task, reason, tree: self.tree }, print)?;
+            let count = context.print(
+                &ops::Open { task: self.task, reason, break_glass, tree: self.tree },
+                print,
+            )?;
             if count == 0 && !context.json {
                 note("The task has no messages.");
             }
@@ -55,7 +56,7 @@ impl Open {
         }
         let files =
             Files { tree: self.tree, side_files: self.out.is_some(), version: self.file_version };
-        let request = ops::OpenFiles { task: self.task, reason, files };
+        let request = ops::OpenFiles { task: self.task, reason, break_glass, files };
         match &self.out {
             Some(folder) => write_files(context, &request, folder),
             None => print_files(context, &request),

@@ -35,6 +35,12 @@ pub(super) fn confirm(question: &str, default: bool) -> Option<bool> {
     }
 }
 
+/// The reason that was given, or else one that is asked for.
+pub(super) fn reason(given: Option<String>) -> Result<String> {
+    let reason = given.or_else(|| line("Reason (goes into the trail): ")).unwrap_or_default();
+    crate::ops::check_reason(&reason).map(|()| reason)
+}
+
 pub(super) fn secret(question: &str) -> Option<SecretString> {
     Some(exact_secret(question)?.expose_secret().trim().into())
 }

@@ -46,7 +46,7 @@ pub(super) fn run(context: &Context, tree: &Tree) -> Result<()> {
         ])
     })?;
     if count == 0 && !context.json {
-        note("The vault has no tasks yet. `vault ingest` records logs.");
+        note("There are no tasks to show. `vault ingest` records logs.");
     }
     Ok(())
 }

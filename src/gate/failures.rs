@@ -1,6 +1,7 @@
 //! Refusals of people who proved nothing. Anyone can cause these, so a flood of them is counted
 //! rather than written row by row.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::io::Write;
 use std::path::PathBuf;
@@ -9,60 +10,112 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::hearing::Minute;
-use super::{Caller, Intent};
+use super::{Caller, Intent, Origin};
+use crate::charter::Authority;
 use crate::error::{Error, Result};
 use crate::ledger::{Detail, Draft, Record};
-use crate::model::{Act, Actor, Event, Time, Verdict};
+use crate::model::{Act, Actor, Event, Name, Time, Verdict};
 use crate::redact::Redactor;
 use crate::store::Writer;
 use crate::vault::Vault;
 use crate::{lookup, os};
 
 const WINDOW: Duration = Duration::from_secs(60);
+/// For each name, so that a flood under one cannot hide a guess at another.
 const ROWS_PER_WINDOW: u64 = 10;
 
-/// Kept in a file of its own, which is touched only under the vault's write lock.
+/// Kept in a file of its own, which is changed only under the vault's write lock.
 #[derive(Default, Serialize, Deserialize)]
 struct Tally {
     since: Time,
-    written: u64,
-    unwritten: u64,
+    written: BTreeMap<Actor, u64>,
+    unwritten: BTreeMap<Actor, u64>,
 }
 
-/// Logs or counts a refusal. It stands whether or not the trail can be written.
-pub(super) fn record(
+/// Logs or counts a refusal, and returns it: it stands whether or not the trail can be written.
+/// The `claimed` name is kept only if it is enrolled, since people type passphrases there.
+pub fn turn_away(
+    vault: &Vault,
+    origin: Origin,
+    claimed: Option<&str>,
+    intent: Intent<'_>,
+    cause: &str,
+    refusal: Error,
+) -> Error {
+    let actor = |authority: &Authority| {
+        let name = claimed.and_then(|name| name.parse::<Name>().ok());
+        name.filter(|name| authority.charter.people.contains_key(name))
+            .map_or(Actor::Anonymous, Actor::Reviewer)
+    };
+    explain(record(vault, origin, actor, intent, cause), refusal)
+}
+
+/// As [`turn_away`], for someone who once proved to be this actor.
+pub(super) fn turn_away_known(
     vault: &Vault,
     caller: &Caller,
     intent: Intent<'_>,
     cause: &str,
     refusal: Error,
 ) -> Error {
-    match try_record(vault, caller, intent, cause) {
-        Ok(()) => refusal,
-        Err(error) => Error {
-            message: format!("{refusal}, and that could not be logged: {error}"),
-            ..refusal
-        },
-    }
+    explain(record(vault, caller.origin, |_| caller.actor.clone(), intent, cause), refusal)
 }
 
-fn try_record(vault: &Vault, caller: &Caller, intent: Intent<'_>, cause: &str) -> Result<()> {
-    let mut writer = vault.write()?;
-    let charter = vault.charter()?;
+/// Writes one entry for each name's refusals that have only been counted.
+pub(super) fn flush(vault: &Vault, writer: &mut Writer<'_>, policy_version: u32) -> Result<()> {
     let mut tally = Tally::read(vault);
-    let now = Time::now();
-    if !(tally.since..tally.since.plus(WINDOW)).contains(&now) {
-        flush(vault, &mut writer, charter.policy_version)?;
-        tally = Tally { since: now, ..Tally::default() };
+    if tally.unwritten.is_empty() {
+        return Ok(());
     }
-    if tally.written >= ROWS_PER_WINDOW {
-        tally.unwritten += 1;
+    for (actor, count) in std::mem::take(&mut tally.unwritten) {
+        let event = Event {
+            count: Some(count),
+            ..Event::new(actor, Act::SignIn, Verdict::Denied, policy_version)
+        };
+        let cause = Redactor::default().note("further failures that were too many to list");
+        writer.append(
+            Draft::new(Record::Event(event))
+                .detail(&Detail::with(|detail| detail.cause = Some(cause))),
+        )?;
+    }
+    tally.write(vault)
+}
+
+/// As [`flush`], once the window in which they were counted has closed.
+pub(super) fn flush_overdue(vault: &Vault) -> Result<()> {
+    let tally = Tally::read(vault);
+    if tally.unwritten.is_empty() || tally.is_current() {
+        return Ok(());
+    }
+    let mut writer = vault.write()?;
+    flush(vault, &mut writer, vault.charter()?.policy_version)?;
+    writer.commit().map(drop)
+}
+
+fn record(
+    vault: &Vault,
+    origin: Origin,
+    actor: impl FnOnce(&Authority) -> Actor,
+    intent: Intent<'_>,
+    cause: &str,
+) -> Result<()> {
+    let authority = vault.charter().and_then(Authority::new).ok();
+    let caller =
+        Caller { actor: authority.as_ref().map_or(Actor::Anonymous, actor), proof: None, origin };
+    let mut minute = Minute::new(&caller, intent, authority.as_ref());
+    let mut writer = vault.write()?;
+    let mut tally = Tally::read(vault);
+    if !tally.is_current() {
+        flush(vault, &mut writer, minute.event.policy_version)?;
+        tally = Tally { since: Time::now(), ..Tally::default() };
+    }
+    let written = tally.written.entry(caller.actor.clone()).or_default();
+    if *written >= ROWS_PER_WINDOW {
+        *tally.unwritten.entry(caller.actor).or_default() += 1;
         return tally.write(vault);
     }
-    tally.written += 1;
+    *written += 1;
     tally.write(vault)?;
-    let mut minute =
-        Minute::new(caller, intent, charter.policy_version, charter.policy()?.redactor());
     minute.event.task = intent
         .task
         .and_then(|typed| lookup::find(vault.store(), typed, |_| true).ok()?)
@@ -71,21 +124,14 @@ fn try_record(vault: &Vault, caller: &Caller, intent: Intent<'_>, cause: &str) -
     writer.commit().map(drop)
 }
 
-/// Writes one entry for the refusals that have only been counted.
-pub(super) fn flush(vault: &Vault, writer: &mut Writer<'_>, policy_version: u32) -> Result<()> {
-    let tally = Tally::read(vault);
-    if tally.unwritten == 0 {
-        return Ok(());
+fn explain(logged: Result<()>, refusal: Error) -> Error {
+    match logged {
+        Ok(()) => refusal,
+        Err(error) => Error {
+            message: format!("{refusal}; and that could not be logged: {error}"),
+            ..refusal
+        },
     }
-    let event = Event {
-        count: Some(tally.unwritten),
-        ..Event::new(Actor::Anonymous, Act::SignIn, Verdict::Denied, policy_version)
-    };
-    let cause = Redactor::default().note("further failures that were too many to list");
-    writer.append(
-        Draft::new(Record::Event(event)).detail(&Detail::with(|detail| detail.cause = Some(cause))),
-    )?;
-    Tally { unwritten: 0, ..tally }.write(vault)
 }
 
 impl Tally {
@@ -98,6 +144,10 @@ impl Tally {
             .ok()
             .and_then(|json| serde_json::from_slice(&json).ok())
             .unwrap_or_default()
+    }
+
+    fn is_current(&self) -> bool {
+        (self.since..self.since.plus(WINDOW)).contains(&Time::now())
     }
 
     /// Not synced: a flood must not cost a disk flush for each attempt.

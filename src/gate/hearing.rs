@@ -2,23 +2,28 @@
 //! its entry rest on the same state of the vault.
 
 use std::collections::BTreeMap;
+use std::sync::{Arc, MutexGuard};
 
 use super::witness::Seen;
-use super::{Caller, Gate, Intent, failures};
-use crate::charter::Charter;
+use super::{Caller, Gate, Intent, Origin, failures};
+use crate::charter::{Authority, Charter};
 use crate::error::{Error, Result};
 use crate::ledger::{self, Checkpoint, Detail, Draft, Record};
-use crate::lookup;
-use crate::model::{Event, Task, Verdict};
+use crate::model::{Actor, Event, Time, Verdict};
 use crate::redact::{Clear, Redactor};
-use crate::store::{Claim, Permit, Writer};
+use crate::store::{Claim, Permit, Store, Writer};
 use crate::vault::Vault;
+use crate::{lookup, sync};
 
 pub(super) struct Hearing<'a> {
     gate: &'a Gate,
     vault: &'a Vault,
     writer: Writer<'a>,
-    pub charter: Charter,
+    turn: MutexGuard<'a, ()>,
+    /// As it stood when the hearing opened.
+    pub authority: Arc<Authority>,
+    /// Of the latest charter, which may be one that this hearing made.
+    serial: u64,
     pub minute: Minute,
 }
 
@@ -31,32 +36,50 @@ pub(super) struct Minute {
 }
 
 impl Gate {
-    /// Opens a hearing, if the vault is the one that the gate last saw, grown and nothing else.
+    /// Opens a hearing, if the vault is the one that the gate last saw, grown and nothing else,
+    /// and the caller is still who they proved to be.
     pub(super) fn hear<'a>(
         &'a self,
         vault: &'a Vault,
         caller: &Caller,
         intent: Intent<'_>,
     ) -> Result<Hearing<'a>> {
+        let turn = sync::lock(&self.turn);
         let mut writer = vault.write()?;
-        let charter = match self.trust(vault, writer.head()) {
-            Ok(charter) => charter,
+        let authority = match self.trust(vault, writer.head()) {
+            Ok(authority) => authority,
             Err(error) => {
                 // Not countersigned: this history is not one to vouch for.
-                let minute = Minute::new(caller, intent, 0, Redactor::default());
-                writer.append(
-                    minute
-                        .draft(Verdict::Denied, Some("the vault was rolled back or tampered with")),
-                )?;
+                let minute = Minute::new(caller, intent, None);
+                writer.append(minute.draft(Verdict::Denied, Some(TAMPERED)))?;
                 writer.commit()?;
                 return Err(error);
             }
         };
         writer.countersign(&self.keyring.signing);
-        failures::flush(vault, &mut writer, charter.policy_version)?;
-        let minute =
-            Minute::new(caller, intent, charter.policy_version, charter.policy()?.redactor());
-        Ok(Hearing { gate: self, vault, writer, charter, minute })
+        failures::flush(vault, &mut writer, authority.charter.policy_version)?;
+        let mut minute = Minute::new(caller, intent, Some(&authority));
+        minute.event.task = intent
+            .task
+            .and_then(|typed| lookup::find(vault.store(), typed, |_| true).ok()?)
+            .map(|task| task.id);
+        let hearing = Hearing {
+            gate: self,
+            vault,
+            writer,
+            turn,
+            serial: authority.charter.serial,
+            authority,
+            minute,
+        };
+        match (&caller.actor, caller.proof) {
+            (Actor::Reviewer(name), proof)
+                if !proof.is_some_and(|salt| hearing.authority.is_current(name, salt)) =>
+            {
+                Err(hearing.deny(LAPSED, signed_out()))
+            }
+            _ => Ok(hearing),
+        }
     }
 
     /// Logs that an allowed request then went wrong, and passes the error on.
@@ -69,6 +92,7 @@ impl Gate {
     ) -> Error {
         minute.event.follows = Some(permit.index());
         minute.event.tasks.clear();
+        let _turn = sync::lock(&self.turn);
         let logged = vault.write().and_then(|mut writer| {
             writer.append(minute.draft(Verdict::Failed, Some(&error.message)))?;
             writer.commit()
@@ -78,73 +102,82 @@ impl Gate {
         error
     }
 
-    fn trust(&self, vault: &Vault, head: Checkpoint) -> Result<Charter> {
-        let operator = self.keyring.signing.public();
-        let charter = vault.charter_of(operator)?;
-        let seen = self.witness.recall(operator)?;
-        if charter.serial < seen.serial || !ledger::consistent(seen.head, head, vault.store()) {
-            return Err(Error::refused(format!(
-                "the vault was rolled back or rewritten: it does not continue the {} entries that the gate last saw",
-                seen.head.size
-            ))
-            .hint("put back the newest `vault.db`"));
+    fn trust(&self, vault: &Vault, head: Checkpoint) -> Result<Arc<Authority>> {
+        let seen = self.witness.recall(&self.keyring.signing)?;
+        let authority = self.authority_since(vault, seen)?;
+        if ledger::consistent(seen.head, head, vault.store()) {
+            Ok(authority)
+        } else {
+            Err(seen.rolled_back())
         }
-        Ok(charter)
-    }
-
-    fn saw(&self, head: Checkpoint, charter: &Charter) -> Result<()> {
-        self.witness.remember(Seen { head, serial: charter.serial }, &self.keyring.signing)
     }
 }
 
-impl Hearing<'_> {
-    /// Finds the task that was asked for, or refuses the request.
-    pub fn find(mut self, typed: &str) -> Result<(Self, Task)> {
-        match lookup::find(self.vault.store(), typed, |_| true) {
-            Ok(Some(task)) => {
-                self.minute.event.task = Some(task.id);
-                Ok((self, task))
-            }
-            Ok(None) => Err(self.deny(
-                "unknown task",
-                Error::refused("there is no such task").hint("`vault list` shows the ids"),
-            )),
-            Err(error) => Err(self.deny("no single task has that id", error)),
-        }
+impl<'a> Hearing<'a> {
+    pub fn store(&self) -> &'a Store {
+        self.vault.store()
+    }
+
+    pub fn actor(&self) -> &Actor {
+        &self.minute.event.actor
+    }
+
+    /// Signs the charter's next edition. `change` is told the index that the request's own entry
+    /// will have, if it is the next thing logged.
+    pub fn amend(&mut self, change: impl FnOnce(&mut Charter, u64)) -> Result<()> {
+        let mut charter = self.authority.charter.clone();
+        let now = Time::now();
+        charter.requests.retain(|_, request| request.is_live(now));
+        change(&mut charter, self.writer.head().size + 1);
+        self.serial += 1;
+        charter.serial = self.serial;
+        self.writer.append(charter.draft(&self.gate.keyring.signing)?).map(drop)
+    }
+
+    /// Adds an entry that is committed together with the request's own.
+    pub fn also(&mut self, draft: Draft) -> Result<()> {
+        self.writer.append(draft).map(drop)
     }
 
     /// Logs a refusal, and returns what to tell the caller.
-    pub fn deny(mut self, cause: &str, error: Error) -> Error {
-        let logged = self.writer.append(self.minute.draft(Verdict::Denied, Some(cause)));
-        let logged = logged
-            .and_then(|_| self.writer.commit())
-            .and_then(|head| self.gate.saw(head, &self.charter));
-        logged.err().unwrap_or(error)
+    pub fn deny(self, cause: &str, error: Error) -> Error {
+        self.close(Verdict::Denied, Some(cause)).err().unwrap_or(error)
+    }
+
+    /// Logs the request as allowed, where it decrypts nothing.
+    pub fn grant(self) -> Result<()> {
+        self.close(Verdict::Allowed, None)
+    }
+
+    pub fn close(mut self, outcome: Verdict, cause: Option<&str>) -> Result<()> {
+        self.writer.append(self.minute.draft(outcome, cause))?;
+        let head = self.writer.commit()?;
+        self.gate.witness.remember(Seen { head, serial: self.serial }, &self.gate.keyring.signing)
     }
 
     /// Logs the request as allowed to decrypt these entries.
-    pub fn allow(mut self, records: BTreeMap<u64, Claim>) -> Result<(Permit, Minute)> {
-        let tasks = &mut self.minute.event.tasks;
-        tasks.extend(records.values().map(|claim| claim.task));
-        tasks.sort_unstable();
-        tasks.dedup();
-        let permit = self.writer.permit(self.minute.draft(Verdict::Allowed, None), records)?;
-        match self.gate.saw(permit.head(), &self.charter) {
-            Ok(()) => Ok((permit, self.minute)),
-            Err(error) => Err(self.gate.fail(self.vault, self.minute, &permit, error)),
+    pub fn permit(self, records: BTreeMap<u64, Claim>) -> Result<(Permit, Minute)> {
+        let Self { gate, vault, writer, turn, serial, minute, .. } = self;
+        let permit = writer.permit(minute.draft(Verdict::Allowed, None), records)?;
+        drop(turn);
+        match gate.witness.remember(Seen { head: permit.head(), serial }, &gate.keyring.signing) {
+            Ok(()) => Ok((permit, minute)),
+            Err(error) => Err(gate.fail(vault, minute, &permit, error)),
         }
     }
 }
 
 impl Minute {
-    pub fn new(
-        caller: &Caller,
-        intent: Intent<'_>,
-        policy_version: u32,
-        redactor: Redactor,
-    ) -> Self {
+    pub fn new(caller: &Caller, intent: Intent<'_>, authority: Option<&Authority>) -> Self {
+        let redactor = authority.map(|authority| authority.redactor.clone()).unwrap_or_default();
+        let policy_version = authority.map_or(0, |authority| authority.charter.policy_version);
+        let origin = match caller.origin {
+            Origin::Account(uid) => redactor.identifier(&format!("uid:{uid}")),
+            Origin::Address(address) => Clear::address(address),
+        };
         let event = Event {
-            origin: Some(redactor.identifier(&caller.origin)),
+            origin: Some(origin),
+            break_glass: intent.break_glass,
             ..Event::new(caller.actor.clone(), intent.action, Verdict::Pending, policy_version)
         };
         Self { event, reason: intent.reason.map(|reason| redactor.note(reason)), redactor }
@@ -157,4 +190,12 @@ impl Minute {
         });
         Draft::new(Record::Event(Event { outcome, ..self.event.clone() })).detail(&detail)
     }
+}
+
+pub(super) const TAMPERED: &str = "the vault was rolled back or tampered with";
+pub(super) const LAPSED: &str = "the person was removed, or has changed how they sign in";
+
+pub(super) fn signed_out() -> Error {
+    Error::refused("you are not signed in, or no longer")
+        .hint("run `vault login`, or give --passphrase-file FILE")
 }

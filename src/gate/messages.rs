@@ -1,15 +1,19 @@
 //! Opening messages.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
+use super::access::Wanted;
+use super::hearing::Hearing;
 use super::keyring::Unsealed;
 use super::{Caller, Gate, Intent};
 use crate::error::{Error, Result};
-use crate::ledger::{Draft, Record};
+use crate::ledger::{Draft, Entry, Record};
 use crate::lookup;
-use crate::model::{Agreement, Comparison, Message, MessageCopy, Salt, State};
+use crate::model::{
+    Agreement, Comparison, Extent, Id, Message, MessageCopy, Peer, Rule, Salt, State, Task, Verdict,
+};
 use crate::store::{Claim, Permit, Store};
 use crate::vault::Vault;
 
@@ -49,17 +53,24 @@ impl Gate {
         tree: bool,
         emit: &mut dyn FnMut(Opened) -> Result<()>,
     ) -> Result<()> {
-        let store = vault.store();
+        let (store, extent) = (vault.store(), Extent { tree, transcript: false });
         let (mut hearing, task) =
-            self.hear(vault, caller, intent)?.find(intent.task.unwrap_or_default())?;
-        let tasks = if tree { lookup::subtree(store, task)? } else { vec![task] };
-        let tasks: Vec<_> = tasks.iter().map(|task| task.id).collect();
-        let (messages, claims) = match gather(store, &tasks) {
-            Ok(found) => found,
+            self.hear(vault, caller, intent)?.find(intent.task.unwrap_or_default(), extent)?;
+        let named = task.id;
+        let Gathered { messages, wanted, left_out } = match gather(&hearing, task, extent) {
+            Ok(gathered) => gathered,
             Err(error) => return Err(hearing.deny("its entries cannot be read", error)),
         };
-        hearing.minute.event.tasks = tasks;
-        let (mut permit, minute) = hearing.allow(claims)?;
+        if !left_out.is_empty() {
+            let mut refusal = hearing.minute.clone();
+            (refusal.event.rule, refusal.event.tasks) =
+                (Some(Rule::DenyByDefault), left_out.iter().copied().collect());
+            hearing.also(refusal.draft(
+                Verdict::Denied,
+                Some("part of it is in tasks that the request does not cover"),
+            ))?;
+        }
+        let (mut permit, minute) = hearing.clear(named, wanted)?;
 
         let (mut fault, mut comparisons) = (None, Vec::new());
         for message in messages {
@@ -76,7 +87,12 @@ impl Gate {
             writer.index([], &mut Default::default(), |_| None)?;
             writer.commit()?;
         }
-        fault.map_or(Ok(()), |error| Err(self.fail(vault, minute, &permit, error)))
+        match fault {
+            Some(error) => Err(self.fail(vault, minute, &permit, error)),
+            None if left_out.is_empty() => Ok(()),
+            None => Err(Error::refused("some messages were left out: their text belongs to tasks that this request does not cover")
+                .hint("open those tasks themselves, or ask for a wider grant")),
+        }
     }
 
     fn open_message(
@@ -128,31 +144,73 @@ impl Gate {
     }
 }
 
-/// The messages of some tasks in order, and whose content each of their sealed copies is.
-fn gather(
-    store: &Store,
-    tasks: &[crate::model::Id],
-) -> Result<(Vec<Message>, BTreeMap<u64, Claim>)> {
-    let mut messages = BTreeMap::new();
-    for &task in tasks {
-        messages.extend(
+/// The part of a request that the caller's grants cover.
+struct Gathered {
+    /// In order.
+    messages: Vec<Message>,
+    wanted: Wanted,
+    /// Tasks that hold text which was asked for and is not covered.
+    left_out: BTreeSet<Id>,
+}
+
+fn gather(hearing: &Hearing<'_>, top: Task, extent: Extent) -> Result<Gathered> {
+    let store = hearing.store();
+    // Parent links say only what is asked for. Each task is granted by its own project.
+    let (tasks, barred): (Vec<_>, Vec<_>) = lookup::reach(store, top, extent.tree)?
+        .into_iter()
+        .partition(|task| hearing.rule(&task.project).allows());
+    let mut left_out: BTreeSet<_> = barred.iter().map(|task| task.id).collect();
+    let inside: BTreeSet<_> = tasks.iter().map(|task| task.id).collect();
+    let approvals = tasks.iter().map(|task| hearing.approvals(&task.project)).max().unwrap_or(0);
+    let covers = |copy: &MessageCopy| {
+        let is_theirs = match copy.peer {
+            _ if inside.contains(&copy.task) => true,
+            Peer::User => false,
+            Peer::Task(peer) => inside.contains(&peer),
+            Peer::Parent | Peer::Named(_) | Peer::Unknown => true,
+        };
+        is_theirs
+            && hearing.rule(&copy.project).allows()
+            && hearing.approvals(&copy.project) <= approvals
+    };
+
+    let mut ordered = BTreeMap::new();
+    for &task in &inside {
+        ordered.extend(
             store
                 .messages(task)?
                 .into_iter()
                 .map(|message| ((message.position, message.id), message)),
         );
     }
-    let mut claims = BTreeMap::new();
-    for index in
-        messages.values().flat_map(|message| [Some(message.entry), message.other_entry]).flatten()
-    {
-        if let Record::Message(MessageCopy { task, project, hash: Some(_), .. }) =
-            store.entry(index)?.leaf.record
-        {
-            claims.insert(index, Claim { task, project });
+    let (mut messages, mut claims) = (Vec::new(), BTreeMap::new());
+    for mut message in ordered.into_values() {
+        let (mut covered, mut uncovered) = (Vec::new(), None);
+        for index in [Some(message.entry), message.other_entry].into_iter().flatten() {
+            let Entry { leaf, detail, .. } = store.entry(index)?;
+            match leaf.record {
+                Record::Message(copy) if copy.hash.is_some() && covers(&copy) => {
+                    claims.insert(index, Claim { task: copy.task, project: copy.project });
+                    covered.push((index, detail.and_then(|detail| detail.summary)));
+                }
+                Record::Message(copy) if copy.hash.is_some() => uncovered = Some(copy.task),
+                _ => {}
+            }
         }
+        match (covered.pop(), uncovered) {
+            (None, Some(task)) => {
+                left_out.insert(task);
+                continue;
+            }
+            // Only this party's copy may be shown.
+            (Some((index, summary)), Some(_)) => {
+                (message.entry, message.other_entry, message.summary) = (index, None, summary)
+            }
+            (_, None) => {}
+        }
+        messages.push(message);
     }
-    Ok((messages.into_values().collect(), claims))
+    Ok(Gathered { messages, wanted: Wanted { extent, tasks, claims }, left_out })
 }
 
 impl Text {

@@ -1,5 +1,6 @@
 //! Making a vault and its keys.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use super::keyring::Keyring;
@@ -47,11 +48,13 @@ pub fn create(
         recipient: keyring.recipient(),
         policy_version: 0,
         policy: String::new(),
+        people: BTreeMap::new(),
+        requests: BTreeMap::new(),
     };
     let event = Event::new(Actor::Operator, Act::Init, Verdict::Allowed, charter.policy_version);
     let entries = vec![charter.draft(&keyring.signing)?, Draft::new(Record::Event(event))];
     let witness = Witness::beside(keyring_folder);
     Vault::create(folder, &host, &keyring.signing, entries, |head| {
-        witness.reset(Seen { head, serial: charter.serial }, &keyring.signing)
+        witness.write(Seen { head, serial: charter.serial }, &keyring.signing)
     })
 }

@@ -1,16 +1,17 @@
 //! Opening source files.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::io::Read;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
+use super::access::Wanted;
 use super::{Caller, Gate, Intent};
 use crate::error::{Error, Result};
 use crate::ledger::{EntryKind, Record};
 use crate::lookup;
-use crate::model::{Chunk, FileRole, Id, Transcript};
+use crate::model::{Chunk, Extent, Fact, FileRole, Id, Message, Task, Transcript};
 use crate::store::{Claim, Permit, Store};
 use crate::vault::Vault;
 
@@ -50,19 +51,21 @@ impl Gate {
         files: Files,
         emit: &mut dyn FnMut(FilePart) -> Result<()>,
     ) -> Result<()> {
-        let store = vault.store();
+        let (store, extent) = (vault.store(), Extent { tree: files.tree, transcript: true });
         let (hearing, task) =
-            self.hear(vault, caller, intent)?.find(intent.task.unwrap_or_default())?;
-        let tasks = if files.tree { lookup::subtree(store, task)? } else { vec![task] };
-        let tasks: Vec<_> = tasks.iter().map(|task| task.id).collect();
-        let chunks = match gather(store, &tasks, files) {
-            Ok(chunks) => chunks,
+            self.hear(vault, caller, intent)?.find(intent.task.unwrap_or_default(), extent)?;
+        let named = task.id;
+        let gathered = lookup::reach(store, task, files.tree)
+            .and_then(|tasks| Ok((gather(store, &tasks, files)?, quoted(store, tasks, files)?)));
+        let (chunks, tasks) = match gathered {
+            Ok(gathered) => gathered,
             Err(error) => return Err(hearing.deny("there is no transcript to open", error)),
         };
         let claims = chunks.iter().map(|(index, chunk)| {
             (*index, Claim { task: chunk.task, project: chunk.project.clone() })
         });
-        let (mut permit, minute) = hearing.allow(claims.collect())?;
+        let (mut permit, minute) =
+            hearing.clear(named, Wanted { extent, tasks, claims: claims.collect() })?;
         for (index, chunk) in chunks {
             match self.open_chunk(store, &mut permit, index, &chunk) {
                 Ok(part) => emit(part)?,
@@ -105,9 +108,9 @@ impl Gate {
 }
 
 /// The chunks of the wanted files, in order.
-fn gather(store: &Store, tasks: &[Id], files: Files) -> Result<Vec<(u64, Chunk)>> {
+fn gather(store: &Store, tasks: &[Task], files: Files) -> Result<Vec<(u64, Chunk)>> {
     let mut wanted = Vec::new();
-    for &task in tasks {
+    for task in tasks.iter().map(|task| task.id) {
         let entries = store.entries(task, EntryKind::Chunk)?.into_iter().filter_map(|entry| {
             match entry.leaf.record {
                 Record::Chunk(chunk) => Some((entry.index, chunk)),
@@ -144,6 +147,34 @@ fn gather(store: &Store, tasks: &[Id], files: Files) -> Result<Vec<(u64, Chunk)>
         .hint("`vault open ID` gives whichever messages were sealed"));
     }
     Ok(wanted)
+}
+
+/// Every task whose text these tasks' files hold: themselves, those whose history they repeat,
+/// and whoever any of those exchanged a message with.
+fn quoted(store: &Store, mut owners: Vec<Task>, files: Files) -> Result<Vec<Task>> {
+    let mut quoted = BTreeSet::new();
+    if files.side_files && !files.tree {
+        // A session's side files hold its agents' tool output too.
+        for owner in &owners {
+            quoted.extend(lookup::reach(store, owner.clone(), true)?.iter().map(|task| task.id));
+        }
+    }
+    let mut seen: BTreeSet<_> = owners.iter().map(|task| task.id).collect();
+    while let Some(owner) = owners.pop() {
+        // The ledger's own word, as well as the index's.
+        let mut sources = owner.forked_from;
+        for entry in store.entries(owner.id, EntryKind::Sighting)? {
+            let Record::Sighting(sighting) = entry.leaf.record else { continue };
+            sources.extend(sighting.facts.into_iter().filter_map(|fact| {
+                if let Fact::ForkOf(source) = fact { Some(source) } else { None }
+            }));
+        }
+        for source in sources.into_iter().filter(|source| seen.insert(*source)) {
+            owners.extend(store.task(source)?);
+        }
+        quoted.extend(store.messages(owner.id)?.iter().flat_map(Message::tasks));
+    }
+    quoted.union(&seen).filter_map(|task| store.task(*task).transpose()).collect()
 }
 
 fn encode<S: Serializer>(bytes: &[u8], serializer: S) -> Result<S::Ok, S::Error> {

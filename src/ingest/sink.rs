@@ -2,7 +2,7 @@
 //! write lock is held briefly and hooks and opens get their turn.
 
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use super::bookmark::{Bookmark, path_id};
@@ -14,6 +14,7 @@ use crate::ledger::{Detail, Draft, Record};
 use crate::model::{Act, Actor, Event, Id, Verdict};
 use crate::redact::Redactor;
 use crate::store::{Bookmarks, Growth};
+use crate::sync::lock;
 use crate::vault::Vault;
 
 /// How many bytes of entries make a transaction.
@@ -208,9 +209,4 @@ impl Desk {
         }
         writer.commit().map(drop)
     }
-}
-
-/// A worker's panic ends the run when it is joined, so a poisoned lock needs no handling.
-pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

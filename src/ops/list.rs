@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::{Emit, Operation, Session};
 use crate::error::Result;
 use crate::model::{Message, Outcome, Period, Source, State, Task, serde_as_text};
+use crate::policy::Ability;
 use crate::store::{Store, TaskOrder};
 
 /// Tasks, newest first.
@@ -53,12 +54,13 @@ pub enum StateFilter {
 }
 
 impl Operation for List {
+    const NAME: &'static str = "list";
     type Item = Task;
 
     fn run(&self, session: &Session<'_>, emit: Emit<'_, Task>) -> Result<()> {
         let store = session.vault.store();
+        let below = self.after.as_deref().map(|id| session.find(id, Ability::List)).transpose()?;
         let _snapshot = store.snapshot()?;
-        let below = self.after.as_deref().map(|id| session.find(id)).transpose()?;
         let order = TaskOrder {
             project: self.project.as_deref().map(str::trim),
             below: below.map(|task| (task.started, task.id)),
@@ -71,7 +73,11 @@ impl Operation for List {
             .collect();
         let mut room = self.limit.unwrap_or(u64::MAX);
         store.each_task(order, |task| {
-            if room > 0 && self.admits(&task) && self.admits_messages(store, &task, &words)? {
+            if room > 0
+                && session.may(Ability::List, &task.project)
+                && self.admits(&task)
+                && self.admits_messages(store, &task, &words)?
+            {
                 room -= 1;
                 emit(task)?;
             }

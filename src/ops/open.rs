@@ -15,6 +15,9 @@ pub struct Open {
     pub task: String,
     /// Why, for the trail.
     pub reason: String,
+    /// Open at once, and answer for it afterwards.
+    #[serde(default)]
+    pub break_glass: bool,
     /// Those of its descendants too.
     #[serde(default)]
     pub tree: bool,
@@ -28,41 +31,46 @@ pub struct OpenFiles {
     pub task: String,
     /// Why, for the trail.
     pub reason: String,
+    /// Open at once, and answer for it afterwards.
+    #[serde(default)]
+    pub break_glass: bool,
     /// Which of them.
     #[serde(default)]
     pub files: Files,
 }
 
 impl Operation for Open {
+    const NAME: &'static str = "open";
     type Item = Opened;
 
     fn intent(&self) -> Option<Intent<'_>> {
-        Some(intent(&self.task, &self.reason))
+        Some(intent(&self.task, &self.reason, self.break_glass))
     }
 
     fn run(&self, session: &Session<'_>, emit: Emit<'_, Opened>) -> Result<()> {
         check_reason(&self.reason)?;
-        let intent = intent(&self.task, &self.reason);
+        let intent = intent(&self.task, &self.reason, self.break_glass);
         session.gate()?.open_messages(session.vault, &session.caller, intent, self.tree, emit)
     }
 }
 
 impl Operation for OpenFiles {
+    const NAME: &'static str = "open-files";
     type Item = FilePart;
 
     fn intent(&self) -> Option<Intent<'_>> {
-        Some(intent(&self.task, &self.reason))
+        Some(intent(&self.task, &self.reason, self.break_glass))
     }
 
     fn run(&self, session: &Session<'_>, emit: Emit<'_, FilePart>) -> Result<()> {
         check_reason(&self.reason)?;
-        let intent = intent(&self.task, &self.reason);
+        let intent = intent(&self.task, &self.reason, self.break_glass);
         session.gate()?.open_files(session.vault, &session.caller, intent, self.files, emit)
     }
 }
 
-fn intent<'a>(task: &'a str, reason: &'a str) -> Intent<'a> {
-    Intent { action: Act::Open, task: Some(task), reason: Some(reason) }
+fn intent<'a>(task: &'a str, reason: &'a str, break_glass: bool) -> Intent<'a> {
+    Intent { action: Act::Open, task: Some(task), reason: Some(reason), break_glass }
 }
 
 /// Fails unless a reason says something.

@@ -9,6 +9,7 @@ use crate::error::Result;
 use crate::ledger::{EntryKind, Record};
 use crate::link;
 use crate::model::{Action, ActionNote, Change, Id, Message, Setting, Task, Transcript};
+use crate::policy::Ability;
 use crate::store::Store;
 
 /// One task, with its messages and actions.
@@ -39,12 +40,13 @@ pub struct TaskDetail {
 }
 
 impl Operation for Show {
+    const NAME: &'static str = "show";
     type Item = TaskDetail;
 
     fn run(&self, session: &Session<'_>, emit: Emit<'_, TaskDetail>) -> Result<()> {
         let store = session.vault.store();
+        let task = session.find(&self.task, Ability::List)?;
         let _snapshot = store.snapshot()?;
-        let task = session.find(&self.task)?;
         let mut inherited = Vec::new();
         for &source in &task.forked_from {
             inherited.extend(action_notes(store, source)?.into_iter().map(|note| note.call));

@@ -5,7 +5,8 @@ use serde::{Deserialize, Serialize};
 use super::{Emit, Operation, Session};
 use crate::error::Result;
 use crate::ledger::{Entry, EntryKind, Record};
-use crate::model::{Act, Event, Period, Time, Verdict};
+use crate::model::{Act, Event, Period, Time, Verdict, is_default};
+use crate::policy::Ability;
 use crate::redact::Clear;
 
 /// Security entries, oldest first.
@@ -47,6 +48,9 @@ pub struct TrailEntry {
     pub reason: Option<Clear>,
     /// The vault's own account.
     pub cause: Option<Clear>,
+    /// It is a break-glass open that nobody has signed off.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub flagged: bool,
 }
 
 impl TrailEntry {
@@ -55,15 +59,27 @@ impl TrailEntry {
         let Record::Event(event) = entry.leaf.record else { return None };
         let (reason, cause) =
             entry.detail.map(|detail| (detail.reason, detail.cause)).unwrap_or_default();
-        Some(Self { index: entry.index, at: entry.leaf.at, event, reason, cause })
+        Some(Self { index: entry.index, at: entry.leaf.at, event, reason, cause, flagged: false })
     }
 }
 
 impl Operation for Trail {
+    const NAME: &'static str = "trail";
     type Item = TrailEntry;
 
     fn run(&self, session: &Session<'_>, emit: Emit<'_, TrailEntry>) -> Result<()> {
-        let task = self.task.as_deref().map(|id| session.find(id)).transpose()?.map(|task| task.id);
+        session.require_somewhere(Ability::Trail)?;
+        let task = self
+            .task
+            .as_deref()
+            .map(|id| session.find(id, Ability::Trail))
+            .transpose()?
+            .map(|task| task.id);
+        // The trail must stay readable when the charter is not.
+        let requests = session
+            .authority()
+            .map(|authority| authority.charter.requests.clone())
+            .unwrap_or_default();
         let admits = |TrailEntry { at, event, .. }: &TrailEntry| {
             self.actor
                 .as_ref()
@@ -75,8 +91,34 @@ impl Operation for Trail {
         };
         let from = self.after.map_or(0, |index| index.min(u64::MAX >> 2) + 1);
         session.vault.store().each_entry(EntryKind::Event, from, |entry| {
-            TrailEntry::new(entry).filter(admits).map_or(Ok(()), &mut *emit)?;
+            if let Some(entry) = TrailEntry::new(entry).filter(admits)
+                && may_see(session, &entry.event)?
+            {
+                let flagged = requests.get(&entry.index).is_some_and(|request| request.break_glass);
+                emit(TrailEntry { flagged, ..entry })?;
+            }
             Ok(true)
         })
     }
+}
+
+/// An entry goes with the project of the task that it names. One that names none is about the whole
+/// vault, and would also show which ids do not exist.
+fn may_see(session: &Session<'_>, event: &Event) -> Result<bool> {
+    if session.oversees() {
+        return Ok(true);
+    }
+    for task in
+        event.task.iter().chain(event.tasks.iter().filter(|_| event.outcome == Verdict::Allowed))
+    {
+        if session
+            .vault
+            .store()
+            .task(*task)?
+            .is_some_and(|task| session.may(Ability::Trail, &task.project))
+        {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }

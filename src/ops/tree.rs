@@ -6,6 +6,7 @@ use super::{Emit, Operation, Session};
 use crate::error::Result;
 use crate::lookup;
 use crate::model::Task;
+use crate::policy::Ability;
 
 /// The whole tree that a task is in, or else every tree, parents before children.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, clap::Args)]
@@ -29,17 +30,19 @@ pub struct Branch {
 }
 
 impl Operation for Tree {
+    const NAME: &'static str = "tree";
     type Item = Branch;
 
     fn run(&self, session: &Session<'_>, emit: Emit<'_, Branch>) -> Result<()> {
         let store = session.vault.store();
+        let top = self.task.as_deref().map(|id| session.find(id, Ability::List)).transpose()?;
         let _snapshot = store.snapshot()?;
-        let roots = match &self.task {
-            Some(id) => vec![session.find(id)?.root],
-            None => store.children(None)?,
-        };
+        let roots = top.map_or_else(|| store.children(None), |task| Ok(vec![task.root]))?;
+        let visible = |task: &Task| session.may(Ability::List, &task.project);
         roots.into_iter().try_for_each(|root| {
-            lookup::descend(store, root, |task, depth, last| emit(Branch { task, depth, last }))
+            lookup::descend(store, root, visible, |task, depth, last| {
+                emit(Branch { task, depth, last })
+            })
         })
     }
 }

@@ -3,13 +3,14 @@
 use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::ops::Range;
+use std::time::Duration;
 
 use clap::ValueEnum;
-use globset::{Glob, GlobBuilder, GlobSetBuilder};
+use globset::{Glob, GlobBuilder, GlobSet};
 use serde::Deserialize;
 use toml::Spanned;
 
-use super::{Overrides, Policy, Retention, Section};
+use super::{Access, Grant, Overrides, Policy, Retention, Section};
 use crate::error::{Error, Result};
 use crate::redact::Redactor;
 
@@ -22,6 +23,27 @@ struct File {
     defaults: Table,
     #[serde(default)]
     projects: BTreeMap<Word, Table>,
+    #[serde(default)]
+    grants: Vec<Spanned<GrantTable>>,
+    #[serde(default)]
+    access: AccessTable,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct GrantTable {
+    who: Vec<Word>,
+    can: Vec<Word>,
+    projects: Vec<Word>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct AccessTable {
+    contact: Option<String>,
+    code_lasts: Option<Word>,
+    token_lasts: Option<Word>,
+    approval_lasts: Option<Word>,
 }
 
 #[derive(Default, Deserialize)]
@@ -48,6 +70,8 @@ impl Policy {
         projects.sort_by_key(|(name, _)| name.span().start);
         Ok(Self {
             defaults: reader.overrides(&file.defaults)?,
+            grants: file.grants.iter().map(|grant| reader.grant(grant)).collect::<Result<_>>()?,
+            access: reader.access(file.access)?,
             sections: projects
                 .iter()
                 .map(|(name, table)| reader.section(name, table))
@@ -66,15 +90,50 @@ impl Reader<'_> {
                 .fault(name.span(), format!("`paths` gives tasks this table's name, and `{name}` cannot be one"))
                 .hint("use letters, digits, dots and dashes; give a pattern's settings in a table of their own"));
         }
-        let mut paths = GlobSetBuilder::new();
-        for path in &table.paths {
-            paths.add(self.glob(path)?);
-        }
+
         Ok(Section {
             name: name.get_ref().clone(),
             pattern: self.glob(name)?.compile_matcher(),
-            paths: paths.build().map_err(|error| self.fault(name.span(), error))?,
+            paths: self.globs(&table.paths)?,
             overrides: self.overrides(table)?,
+        })
+    }
+
+    fn grant(&self, table: &Spanned<GrantTable>) -> Result<Grant> {
+        let GrantTable { who, can, projects } = table.get_ref();
+        let name = |word: &Word| {
+            word.get_ref()
+                .parse()
+                .map_err(|why| self.fault(word.span(), format!("`{word}`: {why}")))
+        };
+        Ok(Grant {
+            line: self.line(table.span()),
+            who: who.iter().map(name).collect::<Result<_>>()?,
+            can: can.iter().map(|word| self.choice(word)).collect::<Result<_>>()?,
+            projects: self.globs(projects)?,
+            everywhere: projects
+                .iter()
+                .any(|pattern| matches!(pattern.get_ref().trim(), "*" | "**")),
+        })
+    }
+
+    fn access(&self, table: AccessTable) -> Result<Access> {
+        const LONGEST: Duration = Duration::from_hours(366 * 24);
+
+        let lasts = |word: Option<Word>, default| {
+            let Some(word) = word else { return Ok(default) };
+            let span = humantime::parse_duration(&word.get_ref().trim().to_lowercase()).ok();
+            span.filter(|span| !span.is_zero() && *span <= LONGEST).ok_or_else(|| {
+                self.fault(word.span(), format!("`{word}` is not a length of time of up to a year"))
+                    .hint("write a number and a unit, as in \"30min\", \"8h\" or \"7d\"")
+            })
+        };
+        let usual = Access::default();
+        Ok(Access {
+            contact: table.contact,
+            code_lasts: lasts(table.code_lasts, usual.code_lasts)?,
+            token_lasts: lasts(table.token_lasts, usual.token_lasts)?,
+            approval_lasts: lasts(table.approval_lasts, usual.approval_lasts)?,
         })
     }
 
@@ -93,14 +152,13 @@ impl Reader<'_> {
 
     fn retention(&self, word: &Word) -> Result<Retention> {
         let text = word.get_ref().trim().to_lowercase();
-        if text == "forever" {
-            return Ok(Retention::Forever);
-        }
+
         // In "6m" a reader sees months and a parser minutes, and the mistake would erase things.
-        let span = humantime::parse_duration(&text)
+        let retention = text
+            .parse()
             .ok()
-            .filter(|span| !text.ends_with('m') && !span.is_zero());
-        span.map(Retention::For).ok_or_else(|| {
+            .filter(|kept| !text.ends_with('m') && *kept != Retention::For(Duration::ZERO));
+        retention.ok_or_else(|| {
             self.fault(word.span(), format!("`{word}` is not a clear length of time")).hint(
                 "write \"forever\", or a number and a unit, as in \"400d\", \"6months\" or \"7y\"",
             )
@@ -118,6 +176,16 @@ impl Reader<'_> {
         })
     }
 
+    fn globs(&self, words: &[Word]) -> Result<GlobSet> {
+        let globs = words.iter().map(|word| self.glob(word)).collect::<Result<Vec<_>>>()?;
+        GlobSet::new(globs)
+            .map_err(|error| self.fault(words.first().map(Word::span).unwrap_or_default(), error))
+    }
+
+    fn line(&self, span: Range<usize>) -> u32 {
+        self.0.bytes().take(span.start).map(|byte| u32::from(byte == b'\n')).sum::<u32>() + 1
+    }
+
     fn glob(&self, word: &Word) -> Result<Glob> {
         let pattern = word.get_ref().trim().replace('\\', "/");
         GlobBuilder::new(&pattern)
@@ -128,7 +196,7 @@ impl Reader<'_> {
 
     /// An error with its line and, if it lists the words that were expected, the likeliest of them.
     fn fault(&self, span: Range<usize>, message: impl Display) -> Error {
-        let line = self.0.bytes().take(span.start).filter(|byte| *byte == b'\n').count() + 1;
+        let line = self.line(span);
         let message = message.to_string();
         let mut quoted = message.split('`').skip(1).step_by(2);
         let written =

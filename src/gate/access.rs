@@ -1,0 +1,143 @@
+//! Deciding a request for content: grants first, then the second person.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::hearing::{Hearing, Minute};
+use crate::charter::{Request, Scope};
+use crate::error::{Error, Result};
+use crate::lookup;
+use crate::model::{Actor, Digest, Extent, Id, Rule, Task, Time, Verdict};
+use crate::policy::Ability;
+use crate::redact::Clear;
+use crate::store::{Claim, Permit};
+
+/// Requests live in the charter, which every one of them lengthens.
+const MOST_REQUESTS_EACH: usize = 50;
+
+/// What a request would decrypt, if it is cleared.
+pub(super) struct Wanted {
+    pub extent: Extent,
+    /// Every task whose text it reaches, beyond those that the claims name.
+    pub tasks: Vec<Task>,
+    pub claims: BTreeMap<u64, Claim>,
+}
+
+impl Hearing<'_> {
+    /// The rule that decides whether the caller may have this project's content.
+    pub fn rule(&self, project: &Clear) -> Rule {
+        let ability =
+            if self.minute.event.break_glass { Ability::BreakGlass } else { Ability::Open };
+        self.authority.decide(self.actor(), ability, project.as_str())
+    }
+
+    /// How many approvals the caller needs for this project's content. The operator needs none:
+    /// they could use stock `age`, and a hurdle here would only drive them to it.
+    pub fn approvals(&self, project: &Clear) -> u32 {
+        if *self.actor() == Actor::Operator || self.minute.event.break_glass {
+            return 0;
+        }
+        self.authority.policy.settings(project.as_str()).approvals
+    }
+
+    /// Finds the task that was asked for, or refuses the request. A task that is unknown and one
+    /// that is forbidden look alike to the caller.
+    pub fn find(mut self, typed: &str, extent: Extent) -> Result<(Self, Task)> {
+        self.minute.event.extent = extent;
+        match lookup::find(self.store(), typed, |task| self.rule(&task.project).allows()) {
+            Ok(Some(task)) => {
+                self.minute.event.task = Some(task.id);
+                self.minute.event.rule = Some(self.rule(&task.project));
+                Ok((self, task))
+            }
+            Ok(None) if self.minute.event.task.is_some() => {
+                Err(self.forbid("no grant covers the task", lookup::hidden()))
+            }
+            Ok(None) => Err(self.deny("unknown task", lookup::hidden())),
+            Err(error) => Err(self.deny("no single task has that id", error)),
+        }
+    }
+
+    /// Logs a refusal for want of a grant.
+    pub fn forbid(mut self, cause: &str, error: Error) -> Error {
+        self.minute.event.rule = Some(Rule::DenyByDefault);
+        self.deny(cause, error)
+    }
+
+    /// Logs the request as allowed, pending or denied, by the projects that the sealed values
+    /// will have to name.
+    pub fn clear(
+        mut self,
+        task: Id,
+        Wanted { extent, tasks, claims }: Wanted,
+    ) -> Result<(Permit, Minute)> {
+        let reached = tasks.iter().map(|task| (task.id, &task.project));
+        let (ids, projects): (BTreeSet<_>, BTreeSet<_>) = reached
+            .chain(claims.values().map(|claim| (claim.task, &claim.project)))
+            .map(|(id, project)| (id, project.clone()))
+            .unzip();
+        let id_bytes: Vec<_> = ids.iter().map(|id| &id.0[..]).collect();
+        let scope = Scope { task, extent, tasks: Digest::of(&id_bytes) };
+        self.minute.event.tasks = ids.into_iter().collect();
+        if !projects.iter().all(|project| self.rule(project).allows()) {
+            let error = Error::refused("it holds text from a task that you may not open")
+                .hint("open its messages instead, or ask for a wider grant");
+            return Err(self.forbid("it holds text from a task that no grant covers", error));
+        }
+
+        let (now, break_glass) = (Time::now(), self.minute.event.break_glass);
+        let needed =
+            projects.iter().map(|project| self.approvals(project)).max().unwrap_or(0) as usize;
+        if needed == 0 && !break_glass {
+            return self.permit(claims);
+        }
+        let authority = self.authority.clone();
+        let own =
+            authority.charter.requests.iter().filter(|(_, request)| request.by == *self.actor());
+        let own: Vec<_> = own
+            .filter(|(_, request)| request.is_live(now) && request.break_glass == break_glass)
+            .collect();
+        let same = own.iter().find(|(_, request)| {
+            request.scope == scope && request.projects == projects && request.denied_by.is_none()
+        });
+        if let Some(&(&id, request)) = same.filter(|_| !break_glass) {
+            self.minute.event.follows = Some(id);
+            let missing = needed.saturating_sub(authority.approvers(request, now).count());
+            return if missing == 0 { self.permit(claims) } else { Err(self.wait(id, missing)) };
+        }
+        if own.len() >= MOST_REQUESTS_EACH {
+            let error = Error::refused(format!("you have {MOST_REQUESTS_EACH} requests open"))
+                .hint("have some answered; `vault requests` lists them");
+            return Err(self.deny("too many open requests", error));
+        }
+
+        let expires = now.plus(authority.policy.access().approval_lasts);
+        let by = self.actor().clone();
+        let request = Request {
+            by,
+            at: now,
+            scope,
+            projects,
+            break_glass,
+            expires,
+            approvals: BTreeMap::new(),
+            denied_by: None,
+        };
+        let mut id = 0;
+        self.amend(|charter, index| {
+            id = index;
+            charter.requests.insert(index, request);
+        })?;
+        if break_glass { self.permit(claims) } else { Err(self.wait(id, needed)) }
+    }
+
+    fn wait(self, request: u64, missing: usize) -> Error {
+        let more = if missing == 1 {
+            "1 more approval".to_owned()
+        } else {
+            format!("{missing} more approvals")
+        };
+        let waiting = Error::refused(format!("request {request} awaits {more}"))
+            .hint(format!("ask an approver to run `vault approve {request}`, then run this again"));
+        self.close(Verdict::Pending, Some("it needs approval")).err().unwrap_or(waiting)
+    }
+}

@@ -1,0 +1,118 @@
+//! One caller's view of one vault.
+
+use std::sync::Arc;
+
+use crate::charter::Authority;
+use crate::error::{Error, Result};
+use crate::gate::{Caller, Gate, Intent, Origin};
+use crate::lookup;
+use crate::model::{Act, Rule, Task};
+use crate::policy::Ability;
+use crate::redact::Clear;
+use crate::vault::Vault;
+
+/// One caller's access to one vault.
+pub struct Session<'a> {
+    pub(super) vault: &'a Vault,
+    pub(super) caller: Caller,
+    standing: Standing<'a>,
+}
+
+enum Standing<'a> {
+    /// They can read the database, so all its clear data is theirs anyway.
+    Local(Option<&'a Gate>),
+    /// They see what they are granted.
+    Remote(&'a Gate, Arc<Authority>),
+}
+
+impl<'a> Session<'a> {
+    /// For someone at the vault's own machine: the operator if they have unlocked the `gate`.
+    pub fn local(vault: &'a Vault, gate: Option<&'a Gate>) -> Self {
+        let caller = gate.map_or_else(|| Caller::anonymous(Origin::local()), Gate::operator);
+        Self { vault, caller, standing: Standing::Local(gate) }
+    }
+
+    /// For someone who calls a server, if they signed in and have not been removed since.
+    pub fn remote(
+        vault: &'a Vault,
+        gate: &'a Gate,
+        caller: Option<Caller>,
+        origin: Origin,
+        intent: Intent<'_>,
+    ) -> Result<Self> {
+        let caller = caller.map(|caller| caller.calling_from(origin));
+        let authority = gate.readmit(vault, caller.as_ref(), origin, intent)?;
+        let caller = caller.unwrap_or_else(|| Caller::anonymous(origin));
+        Ok(Self { vault, caller, standing: Standing::Remote(gate, authority) })
+    }
+
+    pub(super) fn gate(&self) -> Result<&Gate> {
+        match self.standing {
+            Standing::Local(Some(gate)) | Standing::Remote(gate, _) => Ok(gate),
+            Standing::Local(None) => Err(Error::refused("the keyring is locked")),
+        }
+    }
+
+    pub(super) fn authority(&self) -> Result<Arc<Authority>> {
+        match &self.standing {
+            Standing::Local(_) => Authority::new(self.vault.charter()?).map(Arc::new),
+            Standing::Remote(_, authority) => Ok(Arc::clone(authority)),
+        }
+    }
+
+    /// Whether the caller may see clear data of this kind from a project.
+    pub(super) fn may(&self, ability: Ability, project: &Clear) -> bool {
+        self.passes(|authority| authority.decide(self.caller.actor(), ability, project.as_str()))
+    }
+
+    /// Whether the caller may read the trail of every project, and with it what concerns them all.
+    pub(super) fn oversees(&self) -> bool {
+        self.passes(|authority| {
+            authority.policy.decide_everywhere(self.caller.actor(), Ability::Trail)
+        })
+    }
+
+    pub(super) fn require_oversight(&self) -> Result<()> {
+        self.require(self.oversees(), "that takes a grant of `trail` on every project")
+    }
+
+    pub(super) fn require_somewhere(&self, ability: Ability) -> Result<()> {
+        let passes =
+            self.passes(|authority| authority.policy.decide_anywhere(self.caller.actor(), ability));
+        self.require(passes, &format!("that takes a grant of `{ability}`"))
+    }
+
+    /// Finds a task that the caller may see in this way. A refusal is logged, so no snapshot may
+    /// be held.
+    pub(super) fn find(&self, typed: &str, ability: Ability) -> Result<Task> {
+        let store = self.vault.store();
+        match (lookup::find(store, typed, |task| self.may(ability, &task.project))?, &self.standing)
+        {
+            (Some(task), _) => Ok(task),
+            (None, Standing::Local(_)) => {
+                Err(Error::failed("there is no such task").hint("`vault list` shows the ids"))
+            }
+            (None, Standing::Remote(gate, _)) => {
+                let exists = !matches!(lookup::find(store, typed, |_| true), Ok(None));
+                let cause = if exists { "no grant covers the task" } else { "unknown task" };
+                let intent = Intent { task: Some(typed), ..Intent::to(Act::Read) };
+                Err(gate.refuse(self.vault, &self.caller, intent, cause, lookup::hidden()))
+            }
+        }
+    }
+
+    fn require(&self, passes: bool, otherwise: &str) -> Result<()> {
+        if passes {
+            return Ok(());
+        }
+        let error = Error::refused(otherwise).hint("ask the operator for one");
+        Err(self.gate()?.refuse(self.vault, &self.caller, Intent::to(Act::Read), otherwise, error))
+    }
+
+    fn passes(&self, decide: impl FnOnce(&Authority) -> Rule) -> bool {
+        match &self.standing {
+            Standing::Local(_) => true,
+            Standing::Remote(_, authority) => decide(authority).allows(),
+        }
+    }
+}

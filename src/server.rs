@@ -1,0 +1,129 @@
+//! `vault serve`: the one unlocked process that decrypts for reviewers.
+
+mod answer;
+mod auth;
+mod listener;
+mod routes;
+mod throttle;
+mod tokens;
+
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use tokio::sync::Semaphore;
+
+use crate::address::{Listen, ServerUrl};
+use crate::error::{Error, Result};
+use crate::gate::Gate;
+use crate::model::Act;
+use crate::vault::Vault;
+use crate::{os, sync};
+use listener::Listener;
+pub use listener::TlsFiles;
+use throttle::Throttle;
+use tokens::Tokens;
+
+/// How many requests work on the vault at once. More wait their turn.
+const MOST_WORKERS: usize = 64;
+/// How many Argon2 runs, of 19 MiB each, there are at once.
+const MOST_HASHES: usize = 2;
+
+/// A server that has its address, and has not yet been given the key.
+pub struct Server {
+    runtime: tokio::runtime::Runtime,
+    listener: Listener,
+}
+
+/// What every request shares.
+struct App {
+    gate: Gate,
+    folder: PathBuf,
+    idle: Mutex<Vec<Vault>>,
+    tokens: Tokens,
+    throttle: Throttle,
+    hashes: Arc<Semaphore>,
+}
+
+impl Server {
+    /// Takes the address. Any that another machine could reach needs TLS.
+    pub fn bind(listen: &Listen, tls: Option<&TlsFiles>) -> Result<Self> {
+        let runtime = tokio::runtime::Builder::new_multi_thread()
+            .max_blocking_threads(MOST_WORKERS)
+            .enable_all()
+            .build()?;
+        let listener = runtime.block_on(Listener::bind(listen, tls))?;
+        Ok(Self { runtime, listener })
+    }
+
+    /// Serves until an interrupt or a request to terminate, then finishes the requests in hand.
+    /// `ready` is told the address once the start is in the trail.
+    pub fn run(
+        self,
+        vault: Vault,
+        mut gate: Gate,
+        ready: impl FnOnce(&ServerUrl) -> Result<()>,
+    ) -> Result<()> {
+        gate.note(&vault, &gate.operator(), Act::Serve)?;
+        gate.defer();
+        let app = Arc::new(App {
+            gate,
+            folder: vault.folder().to_owned(),
+            idle: Mutex::new(vec![vault]),
+            tokens: Tokens::default(),
+            throttle: Throttle::default(),
+            hashes: Arc::new(Semaphore::new(MOST_HASHES)),
+        });
+        let served = self.runtime.block_on(async {
+            let stop = os::stop_signal()?;
+            ready(self.listener.url())?;
+            tokio::spawn(settle_regularly(Arc::clone(&app)));
+            self.listener.serve(routes::router(Arc::clone(&app)), stop).await;
+            Ok(())
+        });
+        self.runtime.shutdown_timeout(Duration::from_secs(5));
+        let stopped = app.with_vault(|vault| {
+            app.gate.note(vault, &app.gate.operator(), Act::Stop)?;
+            app.gate.settle(vault)
+        });
+        served.and(stopped)
+    }
+}
+
+impl App {
+    /// Lends a connection. One to a file that has since been replaced is dropped, not lent.
+    fn with_vault<T>(&self, work: impl FnOnce(&Vault) -> Result<T>) -> Result<T> {
+        let mut idle = sync::lock(&self.idle);
+        idle.retain(Vault::is_in_place);
+        let vault = idle.pop();
+        drop(idle);
+        let vault = vault.map_or_else(|| Vault::open(&self.folder), Ok)?;
+        let done = work(&vault);
+        sync::lock(&self.idle).push(vault);
+        done
+    }
+
+    /// Runs work that blocks, off the threads that serve connections.
+    async fn work<T: Send + 'static>(
+        self: &Arc<Self>,
+        work: impl FnOnce(&Self, &Vault) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let app = Arc::clone(self);
+        let done =
+            tokio::task::spawn_blocking(move || app.with_vault(|vault| work(&app, vault))).await;
+        done.map_err(|_| Error::failed("the server failed while it worked on the request"))?
+    }
+}
+
+async fn settle_regularly(app: Arc<App>) {
+    let mut last_fault = None;
+    loop {
+        tokio::time::sleep(Duration::from_secs(1)).await;
+        let fault =
+            app.work(|app, vault| app.gate.settle(vault)).await.err().map(|error| error.message);
+        if let Some(message) = fault.as_ref().filter(|_| fault != last_fault) {
+            eprintln!("error: {}", crate::text::escape(message, &[]));
+        }
+        last_fault = fault;
+    }
+}
