@@ -7,12 +7,14 @@ mod codex;
 mod log;
 pub mod sample;
 mod sandbox;
+mod server;
 
 pub use claude::Claude;
 pub use codex::Codex;
 pub use log::Log;
 pub use sandbox::{Run, Sandbox, VAULT, contains, files_below};
 pub use serde_json::{Value, json};
+pub use server::{Reviewer, Server, grant};
 
 /// Asserts that a JSON value has these fields, whatever else it has.
 #[track_caller]

@@ -17,12 +17,13 @@ pub const VAULT: &str = env!("CARGO_BIN_EXE_vault");
 /// and the operator's identity in `key`.
 pub struct Sandbox {
     home: TempDir,
+    variables: Vec<(&'static str, String)>,
 }
 
 impl Sandbox {
     /// A home with an identity, and no vault yet.
     pub fn bare() -> Self {
-        let sandbox = Self { home: TempDir::new().unwrap() };
+        let sandbox = Self { home: TempDir::new().unwrap(), variables: Vec::new() };
         sandbox.keygen("key");
         sandbox
     }
@@ -39,6 +40,19 @@ impl Sandbox {
         let sandbox = Self::new();
         sandbox.ingest(logs);
         sandbox
+    }
+
+    /// A home with this policy in force, and then these logs ingested.
+    pub fn governed(policy: &str, logs: &[Log]) -> Self {
+        let sandbox = Self::new();
+        sandbox.apply(policy);
+        sandbox.ingest(logs);
+        sandbox
+    }
+
+    /// Sets a variable for every later command.
+    pub fn set(&mut self, variable: &'static str, value: &str) {
+        self.variables.push((variable, value.to_owned()));
     }
 
     pub fn path(&self, name: impl AsRef<Path>) -> PathBuf {
@@ -69,7 +83,7 @@ impl Sandbox {
     pub fn program(&self, program: &str) -> Command {
         let mut command = Command::new(program);
         command.env_clear().env("HOME", self.home.path()).env("TMPDIR", self.home.path());
-        command.env("AUDIT_VAULT_DIR", self.path("vault"));
+        command.env("AUDIT_VAULT_DIR", self.path("vault")).envs(self.variables.iter().cloned());
         command.current_dir(self.home.path()).stdin(Stdio::null());
         command
     }
@@ -121,6 +135,25 @@ impl Sandbox {
     pub fn ingest(&self, logs: &[Log]) -> Value {
         self.put(logs);
         self.row("ingest")
+    }
+
+    /// Puts a policy in force.
+    #[track_caller]
+    pub fn apply(&self, policy: impl AsRef<[u8]>) -> Value {
+        self.write("policy.toml", policy);
+        self.row("policy apply policy.toml --identity key --yes")
+    }
+
+    /// Adds a reviewer, and returns their one-time code.
+    #[track_caller]
+    pub fn invite(&self, name: &str) -> String {
+        text(&self.row(&format!("reviewer add {name} --identity key"))["code"])
+    }
+
+    /// The latest entry of the trail.
+    #[track_caller]
+    pub fn last_event(&self) -> Value {
+        self.rows("trail").pop().unwrap()
     }
 
     #[track_caller]

@@ -1,0 +1,134 @@
+//! A real `vault serve`, and people who reach the vault only through it.
+
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::TcpStream;
+use std::ops::Deref;
+use std::process::{Child, Stdio};
+
+use rustix::process::{Pid, Signal, kill_process};
+
+use super::{Sandbox, Value, json, text};
+
+/// Killed when it is dropped.
+pub struct Server<'a> {
+    sandbox: &'a Sandbox,
+    process: Child,
+    pub url: String,
+}
+
+impl<'a> Server<'a> {
+    /// On a free loopback port.
+    pub fn start(sandbox: &'a Sandbox) -> Self {
+        Self::start_with(sandbox, "--listen 127.0.0.1:0")
+    }
+
+    /// On a socket in the sandbox. Unlike a port, that stays ours once the server has stopped.
+    pub fn on_socket(sandbox: &'a Sandbox) -> Self {
+        Self::start_with(sandbox, &format!("--listen 'unix:{}'", sandbox.path("socket").display()))
+    }
+
+    pub fn start_with(sandbox: &'a Sandbox, options: &str) -> Self {
+        let mut command = sandbox.command(&format!("serve --identity key --json {options}"));
+        let process = command.stdout(Stdio::piped()).spawn().unwrap();
+        let (mut server, mut line) = (Self { sandbox, process, url: String::new() }, String::new());
+        BufReader::new(server.process.stdout.as_mut().unwrap()).read_line(&mut line).unwrap();
+        let ready: Value = serde_json::from_str(&line).expect("the server did not start");
+        server.url = text(&ready["url"]);
+        server
+    }
+
+    /// Adds a reviewer, who chooses a passphrase and is then signed in.
+    #[track_caller]
+    pub fn enrol(&self, name: &str) -> Reviewer {
+        let (reviewer, code) = (self.visitor(name), self.sandbox.invite(name));
+        reviewer.ok(&format!("login --code {code} --passphrase-file passphrase"));
+        reviewer
+    }
+
+    /// Someone who goes by this name, on a machine that has never signed in.
+    pub fn visitor(&self, name: &str) -> Reviewer {
+        let mut home = Sandbox::bare();
+        home.set("AUDIT_VAULT_SERVER", &self.url);
+        home.set("AUDIT_VAULT_AS", name);
+        home.write("passphrase", format!("what only {name} knows"));
+        home.write("guess", "somebody's best guess");
+        Reviewer(home)
+    }
+
+    /// Sends one request over loopback, such as `GET /v1/health`. Returns the status and the body.
+    pub fn http(&self, request: &str, token: Option<&str>, body: &str) -> (u16, String) {
+        let mut stream = TcpStream::connect(self.url.strip_prefix("http://").unwrap()).unwrap();
+        let proof = token.map(|token| format!("Authorization: Bearer {token}\r\n"));
+        let (proof, length) = (proof.unwrap_or_default(), body.len());
+        let request =
+            format!("{request} HTTP/1.0\r\n{proof}Content-Length: {length}\r\n\r\n{body}");
+        let mut answer = Vec::new();
+        // A server that refuses a request may answer and hang up before it has read all of it.
+        let _ = stream.write_all(request.as_bytes());
+        let _ = stream.read_to_end(&mut answer);
+        let answer = String::from_utf8(answer).unwrap();
+        let (head, body) = answer.split_once("\r\n\r\n").unwrap();
+        (head.split(' ').nth(1).unwrap().parse().unwrap(), body.to_owned())
+    }
+
+    /// Sends SIGTERM, and returns the exit code.
+    pub fn stop(mut self) -> Option<i32> {
+        kill_process(Pid::from_child(&self.process), Signal::TERM).unwrap();
+        self.process.wait().unwrap().code()
+    }
+}
+
+impl Drop for Server<'_> {
+    fn drop(&mut self) {
+        let _ = self.process.kill();
+        let _ = self.process.wait();
+    }
+}
+
+/// A home with no vault, whose commands go to a server. The person's passphrase is in
+/// `passphrase`, and a wrong one in `guess`.
+pub struct Reviewer(Sandbox);
+
+impl Reviewer {
+    /// The text of a task's messages; options may follow the id.
+    #[track_caller]
+    pub fn reads(&self, id: &str) -> String {
+        self.ok(&format!("open {id} --reason test"))
+    }
+
+    /// Asks for a task's messages, must get nothing and exit 3, and returns the complaint.
+    #[track_caller]
+    pub fn is_refused(&self, id: &str) -> String {
+        self.fails(3, &format!("open {id} --reason test"))
+    }
+
+    /// Asks for a task that needs approval, and returns the id of the request.
+    #[track_caller]
+    pub fn requests(&self, id: &str) -> String {
+        let complaint = self.is_refused(id);
+        let (before, _) = complaint.split_once(" awaits ").expect(&complaint);
+        before.rsplit(' ').next().unwrap().to_owned()
+    }
+
+    /// The token that their latest sign-in left.
+    pub fn token(&self) -> String {
+        let files = super::files_below(&self.path(""));
+        let saved = files.iter().find(|file| file.extension().is_some_and(|end| end == "json"));
+        text(&serde_json::from_slice::<Value>(&self.read(saved.unwrap())).unwrap()[0]["token"])
+    }
+}
+
+impl Deref for Reviewer {
+    type Target = Sandbox;
+
+    fn deref(&self) -> &Sandbox {
+        &self.0
+    }
+}
+
+/// A `[[grants]]` table of four lines, from lists that are split at spaces.
+pub fn grant(who: &str, can: &str, projects: &str) -> String {
+    let [who, can, projects] =
+        [who, can, projects].map(|list| json!(list.split(' ').collect::<Vec<_>>()));
+    format!("[[grants]]\nwho = {who}\ncan = {can}\nprojects = {projects}\n")
+}
