@@ -4,13 +4,13 @@ use std::ops::Range;
 
 use super::mark::{Findings, Mark};
 use super::text::{
-    behind, has_digit, is_among, is_han, is_hangul, opening, run_end, run_start, runs, within,
-    word_before,
+    behind, has_digit, is_among, is_han, is_hangul, opening, run_end, run_start, runs, runs_near,
+    within, word_before,
 };
 
 pub(super) fn find(found: &mut Findings) {
     let text = found.text();
-    for number in runs(text, 0..text.len(), |c| c.is_ascii_digit()) {
+    for number in runs_near(text, |byte| byte.is_ascii_digit(), |c| c.is_ascii_digit()) {
         let street = english(text, &number)
             .or_else(|| chinese(text, &number))
             .or_else(|| korean(text, &number));

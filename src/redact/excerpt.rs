@@ -2,7 +2,7 @@
 
 use super::Genre;
 use super::mark::{Findings, Mark};
-use super::text::{is_token_char, plain, run_start, within};
+use super::text::{find_byte, is_token_char, occurrences, plain, run_start, within};
 
 /// How far to look for prose among code blocks and pasted data, in bytes.
 const REACH: usize = 32 * 1024;
@@ -38,16 +38,8 @@ impl Excerpt {
                 },
                 Genre::Label | Genre::Path => (line, false),
             };
-            let visible = kept.chars().filter_map(plain).filter(|&c| !(has_bold && c == '*'));
-            for c in visible.chain(['\n']) {
-                if c.is_whitespace() && (text.is_empty() || text.ends_with([' ', '\n'])) {
-                    continue;
-                }
-                if room == 0 {
-                    return Self::cut_short(text, margin, limit);
-                }
-                text.push(c);
-                room -= 1;
+            if !push_line(&mut text, &mut room, kept, has_bold) {
+                return Self::cut_short(text, margin, limit);
             }
         }
         text.truncate(text.trim_end().len());
@@ -77,6 +69,41 @@ impl Excerpt {
         line.push('…');
         line
     }
+}
+
+/// Adds the plain form of `line` to `text`, and tells whether there was `room` for all of it.
+fn push_line(text: &mut String, room: &mut usize, line: &str, has_bold: bool) -> bool {
+    let mut rest = line;
+    loop {
+        let mut chars = rest.chars();
+        let next = chars.find_map(|c| plain(c).filter(|&c| !(has_bold && c == '*')));
+        let c = next.unwrap_or('\n');
+        rest = chars.as_str();
+        if !(matches!(c, ' ' | '\n') && matches!(text.as_bytes(), [] | [.., b' ' | b'\n'])) {
+            if *room == 0 {
+                return false;
+            }
+            text.push(c);
+            *room -= 1;
+        }
+        if next.is_none() {
+            return true;
+        }
+        if c.is_ascii_graphic() {
+            let copied = plain_length(within(rest, 0, *room));
+            text.push_str(&rest[..copied]);
+            *room -= copied;
+            rest = &rest[copied..];
+        }
+    }
+}
+
+/// How much of the start of `text` is plain ASCII already, and can be copied whole.
+fn plain_length(text: &str) -> usize {
+    let odd = find_byte(text, 0, |byte| !matches!(byte, b' '..=b'~') || byte == b'*');
+    let head = &text[..odd.unwrap_or(text.len())];
+    // `contains` is far quicker than `find` to say no.
+    head.contains("  ").then(|| head.find("  ")).flatten().unwrap_or(head.len())
 }
 
 /// The last place up to `end` that splits neither a word nor a mark.
@@ -166,7 +193,7 @@ fn without_heading(line: &str) -> &str {
 
 /// Whether the asterisks in `line` are all Markdown emphasis, as opposed to a glob or a password.
 fn has_bold(line: &str) -> bool {
-    let pairs = line.matches("**").count();
+    let pairs = occurrences(line, "**").count();
     pairs > 0
         && pairs.is_multiple_of(2)
         && line.matches('*').count() == 2 * pairs

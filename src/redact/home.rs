@@ -3,19 +3,24 @@
 use super::lexicon;
 use super::mark::{Findings, Mark};
 use super::text::{
-    behind, is_among, is_cjk, is_token_char, run_end, run_start, runs, starts_word, within,
+    behind, is_cjk, is_token_char, occurrences, run_end, run_start, runs_near, starts_word, within,
 };
 
 pub(super) fn find(found: &mut Findings) {
     let text = found.text();
-    for word in runs(text, 0..text.len(), |c| c.is_ascii_alphabetic()) {
-        let (before, name, after) = (&text[..word.start], &text[word.clone()], &text[word.end..]);
-        if before.ends_with('~') && starts_word(text, word.start - 1) && !before.ends_with("~~") {
-            found.mask(word.start..user_end(text, word.start), Mark::User);
+    for tilde in occurrences(text, "~") {
+        let is_named = text[tilde + 1..].starts_with(|c: char| c.is_ascii_alphabetic());
+        if is_named && starts_word(text, tilde) && !text[..tilde].ends_with('~') {
+            found.mask(tilde + 1..user_end(text, tilde + 1), Mark::User);
         }
-        let is_parent = is_among(name, "home homes users")
-            || (name == "media" && before.ends_with("/run/"))
-            || (name == "Settings" && before.ends_with("Documents and "));
+    }
+    let is_separator = |byte| (byte == b'/') | (byte == b'\\') | (byte == b'-');
+    for word in runs_near(text, is_separator, |c| c.is_ascii_alphabetic()) {
+        let (before, name, after) = (&text[..word.start], &text[word.clone()], &text[word.end..]);
+        let is_parent =
+            ["home", "homes", "users"].iter().any(|parent| name.eq_ignore_ascii_case(parent))
+                || (name == "media" && before.ends_with("/run/"))
+                || (name == "Settings" && before.ends_with("Documents and "));
         if !is_parent {
             continue;
         }

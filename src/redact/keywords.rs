@@ -6,10 +6,14 @@
 use std::cmp::Reverse;
 use std::ops::Range;
 
+const SLOTS: usize = 1024;
+
 /// Words of two bytes or more, each with a meaning.
 pub(super) struct Keywords<T> {
     /// By the slot of a word's first two bytes, a bit for each third byte that may follow.
-    filter: [u32; 1024],
+    filter: [u32; SLOTS],
+    /// By slot, where its entries start.
+    starts: [u16; SLOTS],
     /// Sorted by slot, and then longest first.
     entries: Vec<(usize, &'static str, T)>,
 }
@@ -17,7 +21,7 @@ pub(super) struct Keywords<T> {
 impl<T: Copy> Keywords<T> {
     /// Takes each meaning with its words, which `separator` divides.
     pub(super) fn new(table: &[(T, &'static str)], separator: char) -> Self {
-        let mut filter = [0; 1024];
+        let mut filter = [0; SLOTS];
         let mut entries = Vec::new();
         for &(meaning, words) in table {
             for word in words.split(separator) {
@@ -27,7 +31,13 @@ impl<T: Copy> Keywords<T> {
             }
         }
         entries.sort_unstable_by_key(|&(slot, word, _)| (slot, Reverse(word.len())));
-        Self { filter, entries }
+        let mut starts = [0; SLOTS];
+        for (index, &(slot, ..)) in (0..).zip(&entries) {
+            if entries[usize::from(starts[slot])].0 != slot {
+                starts[slot] = index;
+            }
+        }
+        Self { filter, starts, entries }
     }
 
     /// The first and longest word from `from` on, in any ASCII case, with its own spelling.
@@ -35,10 +45,9 @@ impl<T: Copy> Keywords<T> {
         let bytes = text.as_bytes();
         let mut at = from;
         loop {
-            let may_start = |head: &[u8]| self.filter[slot(head)] & bit(head[2]) != 0;
-            at += bytes.get(at..)?.windows(3).position(may_start)?;
+            at += self.next_candidate(bytes.get(at..)?)?;
             let (rest, wanted) = (&bytes[at..], slot(&bytes[at..]));
-            let first = self.entries.partition_point(|&(slot, ..)| slot < wanted);
+            let first = usize::from(self.starts[wanted]);
             let opens = |word: &str| {
                 rest.get(..word.len())
                     .is_some_and(|head| head.eq_ignore_ascii_case(word.as_bytes()))
@@ -50,6 +59,22 @@ impl<T: Copy> Keywords<T> {
             }
             at += 1;
         }
+    }
+
+    /// The first place in `bytes` that passes the filter.
+    fn next_candidate(&self, bytes: &[u8]) -> Option<usize> {
+        const STEP: usize = 8;
+
+        let may_start = |head: &[u8]| self.filter[slot(head)] & bit(head[2]) != 0;
+        // A fixed number of places at a time, so that the compiler unrolls the loop.
+        let mut at = 0;
+        while let Some(block) = bytes[at..].first_chunk::<{ STEP + 2 }>() {
+            if let Some(offset) = (0..STEP).find(|&offset| may_start(&block[offset..])) {
+                return Some(at + offset);
+            }
+            at += STEP;
+        }
+        bytes[at..].windows(3).position(may_start).map(|offset| at + offset)
     }
 }
 

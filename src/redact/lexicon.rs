@@ -11,44 +11,6 @@ use super::text::{is_among, is_lowercase};
 
 const LONGEST_WORD: usize = 24;
 
-/// Each ending, with what to put in its place to get the stem.
-const ENDINGS: &[(&str, &[&str])] = &[
-    ("s", &[""]),
-    ("es", &[""]),
-    ("ies", &["y"]),
-    ("ed", &["", "e"]),
-    ("ied", &["y"]),
-    ("ing", &["", "e"]),
-    ("er", &["", "e"]),
-    ("ier", &["y"]),
-    ("or", &["", "e"]),
-    ("est", &["", "e"]),
-    ("iest", &["y"]),
-    ("ly", &["", "le"]),
-    ("ily", &["y"]),
-    ("ally", &[""]),
-    ("ness", &[""]),
-    ("iness", &["y"]),
-    ("ment", &[""]),
-    ("able", &["", "e"]),
-    ("ability", &["", "e", "able"]),
-    ("ity", &["", "e"]),
-    ("ion", &["", "e"]),
-    ("ation", &["", "e"]),
-    ("ication", &["y"]),
-    ("ive", &["", "e"]),
-    ("al", &["", "e"]),
-    ("ful", &[""]),
-    ("less", &[""]),
-    ("ize", &["", "e"]),
-    ("ise", &["", "e", "ize"]),
-    ("ance", &["", "e"]),
-    ("ship", &[""]),
-];
-const BEGINNINGS: &[&str] = &[
-    "un", "re", "de", "pre", "sub", "non", "mis", "over", "under", "multi", "auto", "inter", "dis",
-];
-
 const EXTENSIONS: &str = "rs py js ts tsx jsx mjs cjs go c h cc cpp hpp cs java kt swift rb php \
     sh ps1 bat lua sql md mdx rst txt json jsonl yaml yml toml ini cfg conf xml html css scss vue \
     svelte lock log csv tsv pdf png jpg svg gif zip gz tar zst proto tf mod sum env db pem ipynb \
@@ -77,6 +39,9 @@ static PAIRS: LazyLock<[[u8; 26]; 26]> = LazyLock::new(|| {
 ///
 /// It must be in lower case, in capitals or capitalised; `tHe` is more likely random.
 pub(super) fn is_word(word: &str) -> bool {
+    if is_lowercase(word) {
+        return word.len() <= LONGEST_WORD && is_derived(word.as_bytes(), 3);
+    }
     let tail = word.strip_suffix('s').unwrap_or(word).as_bytes();
     let is_even = !tail.iter().skip(1).any(u8::is_ascii_uppercase)
         || !tail.iter().any(u8::is_ascii_lowercase);
@@ -124,6 +89,59 @@ pub(super) fn has_extension(name: &str) -> bool {
     name.rsplit_once('.').is_some_and(|(_, extension)| is_among(extension, EXTENSIONS))
 }
 
+/// The endings whose last letter is `last`, each with what to put in its place to get the stem.
+fn endings(last: u8) -> &'static [(&'static str, &'static [&'static str])] {
+    match last {
+        b'd' => &[("ed", &["", "e"]), ("ied", &["y"])],
+        b'e' => &[
+            ("able", &["", "e"]),
+            ("ive", &["", "e"]),
+            ("ize", &["", "e"]),
+            ("ise", &["", "e", "ize"]),
+            ("ance", &["", "e"]),
+        ],
+        b'g' => &[("ing", &["", "e"])],
+        b'l' => &[("al", &["", "e"]), ("ful", &[""])],
+        b'n' => &[("ion", &["", "e"]), ("ation", &["", "e"]), ("ication", &["y"])],
+        b'p' => &[("ship", &[""])],
+        b'r' => &[("er", &["", "e"]), ("ier", &["y"]), ("or", &["", "e"])],
+        b's' => &[
+            ("s", &[""]),
+            ("es", &[""]),
+            ("ies", &["y"]),
+            ("ness", &[""]),
+            ("iness", &["y"]),
+            ("less", &[""]),
+        ],
+        b't' => &[("est", &["", "e"]), ("iest", &["y"]), ("ment", &[""])],
+        b'y' => &[
+            ("ly", &["", "le"]),
+            ("ily", &["y"]),
+            ("ally", &[""]),
+            ("ability", &["", "e", "able"]),
+            ("ity", &["", "e"]),
+        ],
+        _ => &[],
+    }
+}
+
+/// The beginnings whose first letter is `first`.
+fn beginnings(first: u8) -> &'static [&'static str] {
+    match first {
+        b'a' => &["auto"],
+        b'd' => &["de", "dis"],
+        b'i' => &["inter"],
+        b'm' => &["mis", "multi"],
+        b'n' => &["non"],
+        b'o' => &["over"],
+        b'p' => &["pre"],
+        b'r' => &["re"],
+        b's' => &["sub"],
+        b'u' => &["un", "under"],
+        _ => &[],
+    }
+}
+
 /// Whether removing at most `affixes` beginnings and endings leaves a word of the lexicon.
 fn is_derived(word: &[u8], affixes: usize) -> bool {
     const SHORTEST_STEM: usize = 3;
@@ -131,13 +149,12 @@ fn is_derived(word: &[u8], affixes: usize) -> bool {
     if WORDS.contains(word) {
         return true;
     }
-    let Some(affixes) = affixes.checked_sub(1) else {
+    let (Some(affixes), &[first, .., last]) = (affixes.checked_sub(1), word) else {
         return false;
     };
     let is_base = |stem: &[u8]| stem.len() >= SHORTEST_STEM && is_derived(stem, affixes);
-    let has_ending = ENDINGS.iter().any(|(ending, replacements)| {
-        let might_fit = word.last() == ending.as_bytes().last();
-        let Some(stem) = might_fit.then(|| word.strip_suffix(ending.as_bytes())).flatten() else {
+    let has_ending = endings(last).iter().any(|(ending, replacements)| {
+        let Some(stem) = word.strip_suffix(ending.as_bytes()) else {
             return false;
         };
         let is_doubled = ending.len() > 1 && matches!(stem, [.., first, second] if first == second);
@@ -147,7 +164,10 @@ fn is_derived(word: &[u8], affixes: usize) -> bool {
         }) || (is_doubled && is_base(&stem[..stem.len() - 1]))
     });
     has_ending
-        || BEGINNINGS.iter().filter_map(|start| word.strip_prefix(start.as_bytes())).any(is_base)
+        || beginnings(first)
+            .iter()
+            .filter_map(|start| word.strip_prefix(start.as_bytes()))
+            .any(is_base)
 }
 
 fn joined<'a>(buffer: &'a mut [u8], stem: &[u8], ending: &[u8]) -> &'a [u8] {

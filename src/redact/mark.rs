@@ -62,6 +62,7 @@ impl Mark {
 
     /// The mark that `text` begins with.
     pub(super) fn opening(text: &str) -> Option<Self> {
+        text.starts_with('[').then_some(())?;
         Self::ALL.into_iter().find(|mark| text.starts_with(mark.as_str()))
     }
 }
@@ -100,11 +101,11 @@ impl<'a> Findings<'a> {
 
     /// The stretches that are so far neither masked, spared nor marks already.
     pub(super) fn undecided(&self) -> Vec<Range<usize>> {
-        let marks = self.text.match_indices('[').filter_map(|(at, _)| {
+        let marks = memchr::memchr_iter(b'[', self.text.as_bytes()).filter_map(|at| {
             Mark::opening(&self.text[at..]).map(|mark| at..at + mark.as_str().len())
         });
         let masked = self.masked.iter().map(|(range, _)| range.clone());
-        let mut decided: Vec<_> = masked.chain(self.spared.clone()).chain(marks).collect();
+        let mut decided: Vec<_> = masked.chain(self.spared.iter().cloned()).chain(marks).collect();
         decided.push(self.text.len()..self.text.len());
         decided.sort_unstable_by_key(|range| range.start);
 

@@ -10,7 +10,7 @@ use serde::de::IgnoredAny;
 
 use super::mark::{Findings, Mark};
 use super::terms::Terms;
-use super::text::{behind, is_among, is_digits, opening, run_end};
+use super::text::{behind, is_digits, opening, run_end};
 use super::token::pieces;
 use super::value::is_uuid;
 use super::{credential, cue, lexicon, network, number};
@@ -86,7 +86,8 @@ impl Masker<'_> {
                 Cow::Owned(_) => quote(Mark::Secret.as_str()),
             };
         };
-        let is_opaque = is_among(name, "signature encrypted_content");
+        let is_opaque =
+            ["signature", "encrypted_content"].iter().any(|field| name.eq_ignore_ascii_case(field));
         if !is_opaque && cue::is_secret_field(name, &value) {
             return quote(Mark::Secret.as_str());
         }
@@ -104,6 +105,9 @@ impl Masker<'_> {
         const MAX_PASSES: usize = 8;
 
         let mut masked = Cow::Borrowed(text);
+        if text.is_empty() {
+            return masked;
+        }
         for _ in 0..MAX_PASSES {
             let mut found = Findings::new(&masked);
             self.terms.find(&mut found);
@@ -273,8 +277,8 @@ fn is_ragged(run: &str) -> bool {
     const SAMPLE: usize = 128;
 
     let class = |byte: u8| (byte.is_ascii_digit(), byte.is_ascii_uppercase());
-    let alternations = run.as_bytes().windows(2).filter(|pair| {
-        pair.iter().all(u8::is_ascii_alphanumeric) && class(pair[0]) != class(pair[1])
+    let alternations = run.bytes().zip(run.bytes().skip(1)).filter(|&(left, right)| {
+        left.is_ascii_alphanumeric() & right.is_ascii_alphanumeric() & (class(left) != class(right))
     });
     let words = pieces(&run[..run.len().min(SAMPLE)])
         .filter(|piece| piece.len() > 2 && lexicon::is_word(piece));

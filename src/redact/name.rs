@@ -6,7 +6,8 @@ use std::ops::Range;
 use super::lexicon;
 use super::mark::{Findings, Mark};
 use super::text::{
-    is_among, is_capitalised, is_han, is_hangul, opening, run_end, runs, word_after, word_before,
+    is_among, is_capitalised, is_han, is_hangul, opening, run_end, runs_near, word_after,
+    word_before,
 };
 
 pub(super) fn find(found: &mut Findings) {
@@ -15,7 +16,8 @@ pub(super) fn find(found: &mut Findings) {
     if text.is_ascii() {
         return;
     }
-    for run in runs(text, 0..text.len(), is_han) {
+    // The clues are the bytes that these scripts' letters start with in UTF-8.
+    for run in runs_near(text, |byte| matches!(byte, 0xe3..=0xe9), is_han) {
         for (offset, _) in text[run.clone()].char_indices() {
             let start = run.start + offset;
             if let Some(length) = chinese(&text[..start], &text[start..run.end]) {
@@ -23,7 +25,7 @@ pub(super) fn find(found: &mut Findings) {
             }
         }
     }
-    for word in runs(text, 0..text.len(), is_hangul) {
+    for word in runs_near(text, |byte| matches!(byte, 0xea..=0xed), is_hangul) {
         if let Some(length) = korean(text, word.clone()) {
             found.mask(word.start..word.start + length, Mark::Name);
         }
@@ -39,12 +41,13 @@ fn english(found: &mut Findings) {
     let text = found.text();
     let is_stranger = |word: &str| is_capitalised(word) && !lexicon::is_word(word);
     let mut name_end = None;
-    for range in runs(text, 0..text.len(), |c| c.is_alphabetic() && c < '\u{3000}') {
+    let may_be_capital = |byte| matches!(byte, b'A'..=b'Z' | 0xc0..=0xe2);
+    for range in runs_near(text, may_be_capital, |c| c < '\u{3000}' && c.is_alphabetic()) {
         let word = &text[range.clone()];
         if !is_capitalised(word) || text[..range.start].ends_with(['/', '_', ':']) {
             continue;
         }
-        let (last, next) = (word_before(text, range.start), word_after(text, range.end));
+        let last = word_before(text, range.start);
         let title = text[..range.start]
             .strip_suffix(". ")
             .map_or(last, |before| before.rsplit(' ').next().unwrap_or(last));
@@ -53,6 +56,7 @@ fn english(found: &mut Findings) {
             true
         } else if lexicon::is_also_name(word) {
             // At the start of a sentence, `Mark the test` is an order and `Mark said` is a person.
+            let next = word_after(text, range.end);
             let is_subject =
                 is_among(next, DEEDS) || text[range.end..].starts_with(['\'', '’', ',']);
             let has_surname =
@@ -68,7 +72,10 @@ fn english(found: &mut Findings) {
         if is_name {
             found.mask(range.clone(), Mark::Name);
         }
-        name_end = (is_name || is_stranger(word)).then_some(range.end);
+        let may_go_on = text[range.end..]
+            .strip_prefix([' ', '-'])
+            .is_some_and(|rest| rest.starts_with(char::is_uppercase));
+        name_end = (may_go_on && (is_name || is_stranger(word))).then_some(range.end);
     }
 }
 
@@ -90,7 +97,8 @@ fn chinese(before: &str, rest: &str) -> Option<usize> {
 
     let mut letters = rest.chars();
     let first = letters.next()?;
-    let is_introduced = INTRODUCTIONS.split(' ').any(|words| before.ends_with(words));
+    let is_introduced = before.ends_with(['：', ':', '是', '叫'])
+        && INTRODUCTIONS.split(' ').any(|words| before.ends_with(words));
     let double = opening(rest, DOUBLE_SURNAMES);
     let is_sure = is_introduced || double.is_some() || SURNAMES.contains(first);
     if !is_sure && !COMMON_SURNAMES.contains(first) {

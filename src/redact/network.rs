@@ -5,8 +5,8 @@ use std::ops::Range;
 
 use super::mark::{Findings, Mark};
 use super::text::{
-    behind, has_digit, is_among, is_cjk, is_digits, is_han, is_lowercase, run_end, run_start, runs,
-    starts_word, within,
+    behind, has_digit, is_among, is_cjk, is_digits, is_han, is_lowercase, occurrences, run_end,
+    run_start, runs, runs_near, starts_word, within,
 };
 use super::{Genre, credential, lexicon};
 
@@ -36,10 +36,10 @@ const ROLES: &str = "db prod prd stg staging srv web bastion jump vm ci dc ip gw
 
 pub(super) fn find(found: &mut Findings, genre: Genre) {
     let text = found.text();
-    for (at, separator) in text.match_indices("://") {
-        authority(found, at + separator.len());
+    for at in occurrences(text, "://") {
+        authority(found, at + "://".len());
     }
-    for (at, _) in text.match_indices("\\\\") {
+    for at in occurrences(text, "\\\\") {
         let host = at + 2..run_end(text, at + 2, is_host_char);
         if starts_word(text, at)
             && !text[..at].ends_with([':', ']', '.'])
@@ -50,13 +50,15 @@ pub(super) fn find(found: &mut Findings, genre: Genre) {
     }
     find_emails(found);
     find_spelled_emails(found);
-    for (at, _) in text.match_indices('@') {
+    for at in occurrences(text, "@") {
         login(found, at);
     }
-    for range in runs(text, 0..text.len(), |c| c.is_ascii_alphanumeric() || c == ':') {
+    for range in runs_near(text, |byte| byte == b':', |c| c.is_ascii_alphanumeric() || c == ':') {
         colon_address(found, range);
     }
-    for range in runs(text, 0..text.len(), |c| is_host_char(c) || c == '_') {
+    // A bare host has a domain, a number or a port.
+    let is_clue = |byte| matches!(byte, b'.' | b'0'..=b':');
+    for range in runs_near(text, is_clue, |c| is_host_char(c) || c == '_') {
         let name = text[range.clone()].trim_end_matches(['.', '-']);
         bare_host(found, range.start..range.start + name.len(), genre);
     }
@@ -83,11 +85,20 @@ pub(super) fn find_emails(found: &mut Findings) {
 /// `ana at mail dot com`, `ana [at] mail.com`, `ana%40mail.com`
 fn find_spelled_emails(found: &mut Findings) {
     let text = found.text();
-    for (at, sign) in text.match_indices("%40") {
+    for at in occurrences(text, "%40") {
         let (user, _) = around(text, at);
         if !user.is_empty() {
-            found.mask(user.start..run_end(text, at + sign.len(), is_host_char), Mark::Email);
+            found.mask(user.start..run_end(text, at + "%40".len(), is_host_char), Mark::Email);
         }
+    }
+    let is_spelled = memchr::memchr2_iter(b't', b'T', text.as_bytes()).any(|at| {
+        matches!(
+            text.as_bytes()[..at],
+            [.., b'd' | b'D', b'o' | b'O'] | [.., b'[' | b'(', b'a' | b'A']
+        )
+    });
+    if !is_spelled {
+        return;
     }
     let words: Vec<_> = runs(text, 0..text.len(), |c| is_host_char(c) || c == '_').collect();
     let word = |index: usize| words.get(index).map_or("", |range| &text[range.clone()]);

@@ -6,7 +6,8 @@ use std::ops::Range;
 use super::Genre;
 use super::mark::{Findings, Mark};
 use super::text::{
-    behind, has_digit, is_among, is_digits, run_end, run_start, runs, starts_word, word_before,
+    ascii_runs, behind, find_byte, has_digit, is_among, is_digits, run_end, run_start, runs,
+    runs_near, starts_word, word_before,
 };
 use super::value::is_uuid;
 
@@ -18,7 +19,7 @@ const FIRST_RECENT_YEAR: &str = "2015";
 /// Spares timestamps, advisories and, outside prose, ids: all of which look like long numbers.
 pub(super) fn spare_harmless(found: &mut Findings, genre: Genre) {
     let text = found.text();
-    for word in runs(text, 0..text.len(), |c| c.is_ascii_alphanumeric()) {
+    for word in runs_near(text, |byte| matches!(byte, b'2' | b'-'), |c| c.is_ascii_alphanumeric()) {
         let (before, rest) = (&text[..word.start], &text[word.start..]);
         let length = if genre == Genre::Path && rest.get(..36).is_some_and(is_uuid) {
             Some(36)
@@ -47,8 +48,8 @@ pub(super) fn spare_harmless(found: &mut Findings, genre: Genre) {
 pub(super) fn find(found: &mut Findings, range: Range<usize>) {
     let text = &found.text()[..range.end];
     let mut at = range.start;
-    while let Some(offset) = text[at..].find(|c: char| c.is_ascii_digit()) {
-        let number = at + offset..groups_end(text, at + offset);
+    while let Some(first) = find_byte(text, at, |byte| byte.is_ascii_digit()) {
+        let number = first..groups_end(text, first);
         at = number.end;
         let digits = text[number.clone()].bytes().filter(u8::is_ascii_digit).count();
         if let Some(mark) = address(&text[number.clone()]) {
@@ -65,20 +66,25 @@ pub(super) fn find(found: &mut Findings, range: Range<usize>) {
         }
     }
     find_lettered(found, range.clone());
-    for spelled in runs(text, range, |c| !c.is_ascii() && "〇零一幺二三四五六七八九".contains(c))
-    {
+    if text[range.clone()].is_ascii() {
+        return;
+    }
+    for spelled in runs(text, range, is_chinese_digit) {
         if text[spelled.clone()].chars().count() >= FEWEST_MASKED {
             found.mask(spelled, Mark::Number);
         }
     }
 }
 
+fn is_chinese_digit(c: char) -> bool {
+    matches!(c, '〇' | '零' | '一' | '幺' | '二' | '三' | '四' | '五' | '六' | '七' | '八' | '九')
+}
+
 /// Masks payment card numbers only: those of the right length, issuer and check digit.
 pub(super) fn find_cards(found: &mut Findings) {
     let text = found.text();
     let mut at = 0;
-    while let Some(offset) = text.as_bytes()[at..].iter().position(u8::is_ascii_digit) {
-        let start = at + offset;
+    while let Some(start) = find_byte(text, at, |byte| byte.is_ascii_digit()) {
         at = run_end(text, start, |c| c.is_ascii_digit());
         if at - start >= 4 && starts_word(text, start) {
             at = find_card(found, start);
@@ -113,7 +119,7 @@ fn find_card(found: &mut Findings, start: usize) -> usize {
 fn groups_end(text: &str, mut at: usize) -> usize {
     loop {
         let end = run_end(text, at, |c| c.is_ascii_digit());
-        at = run_end(text, end, |c| " -./()·_".contains(c));
+        at = run_end(text, end, |c| matches!(c, ' ' | '-' | '.' | '/' | '(' | ')' | '·' | '_'));
         let gap = &text[end..at];
         let ends_clause = gap.len() > 1 && gap.contains('.');
         if gap.is_empty()
@@ -257,14 +263,19 @@ fn find_lettered(found: &mut Findings, range: Range<usize>) {
     let text = found.text();
     let is_byte =
         |group: &str| group.len() == 2 && group.bytes().all(|byte| byte.is_ascii_hexdigit());
-    let is_group = |group: &str| {
-        is_byte(group) || (group.len() <= 6 && !group.contains(|c: char| c.is_ascii_lowercase()))
+    let is_group = |word: &Range<usize>| {
+        let bytes = &text.as_bytes()[word.clone()];
+        match bytes {
+            [b'g'..=b'z', ..] => false,
+            [b'a'..=b'f', second] => second.is_ascii_hexdigit(),
+            [first, b'a'..=b'f'] => first.is_ascii_hexdigit(),
+            _ => bytes.len() <= 6 && !bytes.iter().any(u8::is_ascii_lowercase),
+        }
     };
-    let words: Vec<_> = runs(text, range, |c| c.is_ascii_alphanumeric()).collect();
+    let words: Vec<_> =
+        ascii_runs(text, range, u8::is_ascii_alphanumeric).filter(is_group).collect();
     let continues = |left: &Range<usize>, right: &Range<usize>| {
         matches!(&text[left.end..right.start], " " | "-")
-            && is_group(&text[left.clone()])
-            && is_group(&text[right.clone()])
     };
     for groups in words.chunk_by(continues).filter(|groups| groups.len() > 1) {
         let whole = groups[0].start..groups[groups.len() - 1].end;

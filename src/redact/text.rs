@@ -3,8 +3,19 @@
 use std::ops::Range;
 
 /// The end of the run of `belongs` characters that starts at `at`.
-pub(super) fn run_end(text: &str, at: usize, belongs: impl Fn(char) -> bool) -> usize {
-    text[at..].find(|c| !belongs(c)).map_or(text.len(), |length| at + length)
+#[inline]
+pub(super) fn run_end(text: &str, mut at: usize, belongs: impl Fn(char) -> bool) -> usize {
+    // Most text is ASCII, which needs no decoding.
+    while let Some(&byte) = text.as_bytes().get(at) {
+        if !byte.is_ascii() {
+            return text[at..].find(|c| !belongs(c)).map_or(text.len(), |length| at + length);
+        }
+        if !belongs(char::from(byte)) {
+            break;
+        }
+        at += 1;
+    }
+    at
 }
 
 /// The start of the run of `belongs` characters that ends at `at`.
@@ -21,9 +32,67 @@ pub(super) fn runs(
     let text = &text[..range.end];
     let mut at = range.start;
     std::iter::from_fn(move || {
-        let start = at + text[at..].find(belongs)?;
+        let start = run_end(text, at, |c| !belongs(c));
         at = run_end(text, start, belongs);
-        Some(start..at)
+        (start < at).then_some(start..at)
+    })
+}
+
+/// The same as [`runs`] for a class of ASCII bytes, and quicker.
+pub(super) fn ascii_runs(
+    text: &str,
+    range: Range<usize>,
+    belongs: impl Fn(&u8) -> bool + Copy,
+) -> impl Iterator<Item = Range<usize>> {
+    let mut at = range.start;
+    text.as_bytes()[range].split(move |byte| !belongs(byte)).filter_map(move |run| {
+        let start = at;
+        at += run.len() + 1;
+        (!run.is_empty()).then(|| start..start + run.len())
+    })
+}
+
+/// Those [`runs`] of `text` that hold an `is_clue` byte or end just before one. A rule that needs
+/// a rare byte can so skip the rest of the text. A clue must be the first byte of its character.
+pub(super) fn runs_near(
+    text: &str,
+    is_clue: impl Fn(u8) -> bool + Copy,
+    belongs: impl Fn(char) -> bool + Copy,
+) -> impl Iterator<Item = Range<usize>> {
+    let mut at = 0;
+    std::iter::from_fn(move || {
+        loop {
+            let clue = find_byte(text, at, is_clue)?;
+            let run = run_start(text, clue, belongs).max(at)..run_end(text, clue, belongs);
+            at = run.end.max(clue + 1);
+            if !run.is_empty() {
+                return Some(run);
+            }
+        }
+    })
+}
+
+/// The first `is_wanted` byte from `from` on.
+#[inline]
+pub(super) fn find_byte(text: &str, from: usize, is_wanted: impl Fn(u8) -> bool) -> Option<usize> {
+    const BLOCK: usize = 16;
+
+    // A block is tested without stopping early, so that the compiler can test it all at once.
+    let rest = &text.as_bytes()[from..];
+    let is_blank = |block: &&[u8; BLOCK]| !block.iter().fold(false, |any, &b| any | is_wanted(b));
+    let skipped = BLOCK * rest.as_chunks().0.iter().take_while(is_blank).count();
+    rest[skipped..].iter().position(|&byte| is_wanted(byte)).map(|at| from + skipped + at)
+}
+
+/// Where `sign` occurs, without overlaps. Its first byte should be rare.
+pub(super) fn occurrences(text: &str, sign: &str) -> impl Iterator<Item = usize> {
+    let mut end = 0;
+    memchr::memchr_iter(sign.as_bytes()[0], text.as_bytes()).filter(move |&at| {
+        let is_match = at >= end && text[at..].starts_with(sign);
+        if is_match {
+            end = at + sign.len();
+        }
+        is_match
     })
 }
 
@@ -112,8 +181,10 @@ pub(super) fn is_cjk(c: char) -> bool {
 }
 
 /// Whether `c` may be part of a token: anything but spaces, Chinese and Korean, and dashes.
+#[inline]
 pub(super) fn is_token_char(c: char) -> bool {
-    c.is_ascii_graphic() || !(c.is_ascii() || c.is_whitespace() || is_cjk(c) || "—…→".contains(c))
+    c.is_ascii_graphic()
+        || !(c.is_ascii() || c.is_whitespace() || is_cjk(c) || matches!(c, '—' | '…' | '→'))
 }
 
 /// The plain form of `c`, or `None` if it is invisible and could only hide or disguise something.

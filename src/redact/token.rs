@@ -8,7 +8,7 @@ use std::ops::Range;
 
 use super::mark::{Findings, Mark};
 use super::text::{
-    has_digit, is_among, is_capitalised, is_digits, is_lowercase, is_token_char, runs,
+    has_digit, is_among, is_capitalised, is_digits, is_lowercase, is_token_char, run_end, runs,
 };
 use super::{Genre, lexicon};
 
@@ -22,21 +22,42 @@ const FAMOUS_PASSWORDS: &str = "hunter2 password1 welcome1 trustno1 admin1";
 pub(super) fn find(found: &mut Findings, range: Range<usize>, genre: Genre) {
     let text = found.text();
     for token in runs(text, range, is_token_char) {
-        let word = text[token.clone()].trim_end_matches([',', '.', ':']);
-        if !lexicon::is_word(word) {
+        let word = &text[token.clone()];
+        if !is_plain_word(word) && !is_digits(word) {
             judge(found, token, genre);
         }
     }
 }
 
+/// A word and the punctuation of its sentence, which is what most tokens are.
+fn is_plain_word(token: &str) -> bool {
+    let start = run_end(token, 0, |c| matches!(c, '(' | '"' | '`'));
+    let end = run_end(token, start, |c| c.is_ascii_alphabetic());
+    if !token.as_bytes()[end..].iter().all(|&byte| byte.is_ascii_punctuation() && byte != b'_') {
+        return lexicon::is_word(token.trim_end_matches([',', '.', ':']));
+    }
+    // Three small letters are within the free noise, so they need no look-up.
+    let word = &token[start..end];
+    word.is_empty() || (word.len() <= 3 && is_lowercase(word)) || lexicon::is_word(word)
+}
+
 fn judge(found: &mut Findings, token: Range<usize>, genre: Genre) {
     let text = found.text();
-    let segments: Vec<_> = runs(text, token.clone(), |c| c.is_alphanumeric() || "_-.".contains(c))
-        .filter_map(|segment| trimmed(text, segment))
-        .map(|segment| (Tally::of(&text[segment.clone()], genre), segment))
-        .collect();
+    let segments: Vec<_> =
+        runs(text, token.clone(), |c| c.is_alphanumeric() || matches!(c, '_' | '-' | '.'))
+            .filter_map(|segment| trimmed(text, segment))
+            .map(|segment| (Tally::of(&text[segment.clone()], genre), segment))
+            .collect();
     let known: usize = segments.iter().map(|(tally, _)| tally.known).sum();
     let noise: usize = segments.iter().map(|(tally, _)| tally.noise).sum();
+
+    let is_sound = |(tally, _): &(Tally, _)| !tally.is_random && tally.unknown == 0;
+    if genre == Genre::Prose && is_decorated_word(&text[token.clone()]) {
+        return found.mask(token, Mark::Secret);
+    }
+    if noise <= FREE_NOISE && segments.iter().all(is_sound) {
+        return;
+    }
 
     // Part of a secret may look like anything, so beside one, only plain words are trusted.
     let is_soup = text[token.clone()]
@@ -44,9 +65,6 @@ fn judge(found: &mut Findings, token: Range<usize>, genre: Genre) {
         .contains(['!', '#', '$', '%', '^', '&', '*', '@', '?', '+', '~']);
     let has_secret = segments.iter().any(|(tally, _)| tally.is_random)
         || (noise > FREE_NOISE.max(known) && (genre == Genre::Prose || is_soup));
-    if genre == Genre::Prose && is_decorated_word(&text[token.clone()]) {
-        return found.mask(token, Mark::Secret);
-    }
     let follows_site = text[token.clone()].starts_with('/');
     let is_code = (known > 0 || follows_site) && looks_like_code(&text[token]);
     let is_lenient = genre != Genre::Prose || is_code;
@@ -96,7 +114,8 @@ fn looks_like_code(token: &str) -> bool {
 /// `Welcome@123` or `silver-window-38`: how people satisfy a password policy.
 fn is_decorated_word(token: &str) -> bool {
     let token = token.trim_matches(|c: char| !c.is_alphanumeric());
-    if let [first, second, number] = token.splitn(3, '-').collect::<Vec<_>>()[..] {
+    let mut parts = token.splitn(3, ['-']);
+    if let (Some(first), Some(second), Some(number)) = (parts.next(), parts.next(), parts.next()) {
         let is_long_word = |word: &str| word.len() > 4 && is_lowercase(word);
         return is_long_word(first) && is_long_word(second) && is_digits(number);
     }
@@ -216,7 +235,10 @@ fn is_reference(segment: &str) -> bool {
         1..=5 if is_ticket => true,
         1..=4 if is_among(key, NUMBERED) => true,
         1..=7 if is_among(key, SERVICE_DESK) => true,
-        _ => segment.split("..").all(is_commit),
+        _ => {
+            segment.get(..7).is_some_and(|head| head.bytes().all(|byte| byte.is_ascii_hexdigit()))
+                && segment.split("..").all(is_commit)
+        }
     }
 }
 

@@ -6,8 +6,8 @@ use super::cue::{Cue, Link};
 use super::lexicon;
 use super::mark::{Findings, Mark};
 use super::text::{
-    behind, has_digit, is_among, is_digits, is_lowercase, is_token_char, opening, run_end,
-    run_start, runs, within, word_after,
+    ascii_runs, behind, has_digit, is_among, is_digits, is_lowercase, is_token_char, opening,
+    run_end, run_start, runs, within, word_after,
 };
 
 /// Words that hold a sentence together, and so end a run of words that is a passphrase.
@@ -165,7 +165,7 @@ pub(super) fn is_uuid(text: &str) -> bool {
 
 /// Whether `c` may be part of a value that is not in quotes.
 pub(super) fn is_bare(c: char) -> bool {
-    is_token_char(c) && !"\"`“”".contains(c)
+    is_token_char(c) && !matches!(c, '"' | '`' | '“' | '”')
 }
 
 /// The value that starts at `at`, if it fits its cue.
@@ -238,18 +238,24 @@ pub(super) fn find_seed_phrases(found: &mut Findings) {
     const NEVER_IN_SEEDS: &str = "the and for with are was not but from its has";
 
     let text = found.text();
-    for stretch in runs(text, 0..text.len(), |c| c.is_ascii_lowercase() || c == ' ') {
-        let words: Vec<_> = runs(text, stretch, |c| c != ' ').collect();
-        let breaks_run = |word: &Range<usize>| {
-            !(3..=8).contains(&word.len()) || is_among(&text[word.clone()], NEVER_IN_SEEDS)
-        };
-        if words.len() < SHORTEST {
-            continue;
+    let is_seed = |word: &Range<usize>| !is_among(&text[word.clone()], NEVER_IN_SEEDS);
+    let mut words: Vec<Range<usize>> = Vec::with_capacity(2 * SHORTEST);
+    let mut judge = |words: &mut Vec<Range<usize>>| {
+        if words.len() >= SHORTEST {
+            for run in words.split(|word| !is_seed(word)).filter(|run| run.len() >= SHORTEST) {
+                found.mask(run[0].start..run[run.len() - 1].end, Mark::Secret);
+            }
         }
-        for run in words.split(breaks_run).filter(|run| run.len() >= SHORTEST) {
-            found.mask(run[0].start..run[run.len() - 1].end, Mark::Secret);
+        words.clear();
+    };
+    let all = ascii_runs(text, 0..text.len(), u8::is_ascii_lowercase);
+    for word in all.filter(|word| (3..=8).contains(&word.len())) {
+        if words.last().is_some_and(|last| text.as_bytes()[last.end..word.start] != *b" ") {
+            judge(&mut words);
         }
+        words.push(word);
     }
+    judge(&mut words);
 }
 
 /// The inside of the quotes that open at `at`, or the rest of the line if they never close.
