@@ -168,6 +168,7 @@ impl Redactor {
             token::find(&mut found, range, genre);
         }
         if genre == Genre::Prose {
+            token::find_scrambled(&mut found);
             address::find(&mut found);
             name::find(&mut found);
             value::find_seed_phrases(&mut found);

@@ -6,7 +6,8 @@ use std::sync::LazyLock;
 use super::keywords::Keywords;
 use super::mark::{Findings, Mark};
 use super::text::{
-    behind, is_among, is_han, is_hangul, opening, run_end, run_start, starts_word, within,
+    behind, is_among, is_han, is_hangul, occurrences, opening, run_end, run_start, starts_word,
+    within, word_before,
 };
 use super::value::{self, Value};
 
@@ -31,6 +32,8 @@ pub(super) enum Cue {
     Header,
     /// A program that takes a password after this flag.
     Program(&'static str),
+    /// A command that takes a password after this many other arguments.
+    Positional(usize),
     User,
     Host,
     Birth,
@@ -40,7 +43,7 @@ pub(super) enum Cue {
 
 /// Each cue with the comma-separated words that give it.
 const CUES: &[(Cue, &str)] = &[
-    (Cue::Password, "password,passwd,passcode,identified by,requirepass"),
+    (Cue::Password, "password,passwd,passcode,identified by,requirepass,masterauth"),
     (Cue::Password, "密码,密碼,口令,비밀번호,패스워드,암호,비번"),
     (Cue::Password, "storepass,keypass,admin /"),
     (Cue::Pass, "pass,pwd,pw,psk,root /"),
@@ -58,11 +61,20 @@ const CUES: &[(Cue, &str)] = &[
     (Cue::Login, "credential,credentials,creds,login,凭据,凭证,账号,계정"),
     (Cue::Header, "authorization,cookie"),
     (Cue::Program("-p"), "mysql,mysqldump,mariadb,sshpass,docker login,mongo,mongosh,7z"),
-    (Cue::Program("-P"), "sqlcmd,zip,unzip"),
+    (Cue::Program("-p"), "az login,oc login,podman login,registry login"),
+    (Cue::Program("-P"), "sqlcmd,zip,unzip,ipmitool,mosquitto_pub,mosquitto_sub"),
+    (Cue::Program("-N"), "ssh-keygen"),
+    (Cue::Program("-k"), "openssl enc"),
+    (Cue::Program("-c"), "snmpwalk,snmpget"),
+    (Cue::Program("--body"), "secret set"),
+    (Cue::Program("BY"), "identified with"),
     (Cue::Program("-U"), "smbclient"),
     (Cue::Program("-a"), "redis-cli"),
     (Cue::Program("-w"), "ldapsearch"),
     (Cue::Program("-u"), "curl"),
+    (Cue::Positional(0), "/user:,vault login,convertto-securestring"),
+    (Cue::Positional(1), "htpasswd -nb,rabbitmqctl add_user,rabbitmqctl change_password"),
+    (Cue::Positional(2), "htpasswd -b,htpasswd -cb"),
     (Cue::Program("with"), "log in as,login as,sign in as"),
     (Cue::User, "user,username,uid,用户名,아이디"),
     (Cue::Host, "host,hostname,server,ssh,主机,服务器,호스트,서버"),
@@ -115,13 +127,18 @@ pub(super) fn is_secret_field(name: &str, value: &str) -> bool {
 
 fn find(found: &mut Findings, is_wanted: impl Fn(Cue) -> bool) {
     let text = found.text();
+    for pipe in occurrences(text, "|") {
+        if let Some(range) = value::piped(text, pipe) {
+            found.mask(range, Mark::Secret);
+        }
+    }
     let mut done = 0;
     for (cue, word) in cues(text) {
         if word.start < done || !is_wanted(cue) {
             continue;
         }
-        if matches!(cue, Cue::Password | Cue::Phrase)
-            && let Some(range) = value::preceding(text, word.start)
+        if let Some(range) =
+            phrase_start(text, cue, &word).and_then(|at| value::preceding(text, at, cue))
         {
             found.mask(range, Mark::Secret);
         }
@@ -132,6 +149,18 @@ fn find(found: &mut Findings, is_wanted: impl Fn(Cue) -> bool) {
             done = if is_cut { run_end(text, range.end, value::is_bare) } else { range.end };
             found.mask(range.start..done, cue.mark());
         }
+    }
+}
+
+/// Where the name of a secret that may follow its value starts: `code` needs the word before it.
+fn phrase_start(text: &str, cue: Cue, word: &Range<usize>) -> Option<usize> {
+    match cue {
+        Cue::Pin if is_among(&text[word.clone()], "code 코드") => {
+            let kind = word_before(text, word.start);
+            is_pin("code", kind, "").then(|| word.start - kind.len() - 1)
+        }
+        Cue::Password | Cue::Phrase | Cue::Pin | Cue::Token => Some(word.start),
+        _ => None,
     }
 }
 
@@ -153,8 +182,14 @@ fn cues(text: &str) -> impl Iterator<Item = (Cue, Range<usize>)> {
 
 fn announced(text: &str, cue: Cue, word: Range<usize>) -> Option<Range<usize>> {
     /// Cues that take the next word as their value, with nothing in between.
-    const COMMANDS: [&str; 4] = ["ssh", "requirepass", "identified by", "admin /"];
+    const COMMANDS: [&str; 6] =
+        ["ssh", "masterauth", "requirepass", "identified by", "admin /", "pw"];
+    /// Commands that take a name and a value with only a space in between.
+    const SETTERS: [&str; 4] = ["ENV ", "setenv ", "config set ", "configure set "];
 
+    if let Cue::Positional(skipped) = cue {
+        return value::argument(text, word.end, skipped);
+    }
     let end = name_end(text, cue, word.end)?;
     let before = behind(text, word.start, 48);
     let name = run_start(before, before.len(), is_name_char);
@@ -167,14 +202,29 @@ fn announced(text: &str, cue: Cue, word: Range<usize>) -> Option<Range<usize>> {
         _ => {}
     }
 
-    let is_flag = prefix.starts_with('-') && text[end..].starts_with(' ');
+    if (cue == Cue::Login || text[word.clone()].eq_ignore_ascii_case("auth"))
+        && let Some(range) = value::second_of_pair(text, end)
+    {
+        return Some(range);
+    }
+
+    let is_setting = prefix.starts_with('-')
+        || (cue != Cue::Key
+            && prefix.contains('_')
+            && SETTERS.iter().any(|setter| before.ends_with(setter)));
+    let is_flag = is_setting && text[end..].starts_with(' ');
     let is_element = before.ends_with('<') && text[end..].starts_with('>');
     let is_command =
         COMMANDS.iter().any(|command| text[word.clone()].eq_ignore_ascii_case(command));
     let direct =
         if is_flag || is_element { Some((Link::Assigned, end + 1)) } else { operator(text, end) };
     if let Some((link, at)) = direct {
-        return value::read(text, at, cue, link);
+        // In code a key is seldom secret; in the environment, as `SHOP_KEY=x`, it mostly is.
+        let is_variable = link == Link::Assigned && prefix.ends_with('_') && &text[word] == "KEY";
+        return value::read(text, at, if is_variable { Cue::Token } else { cue }, link);
+    }
+    if let Some(at) = paired(text, word.start - prefix.len()..end, cue) {
+        return value::read(text, at, cue, Link::Assigned);
     }
     if end > word.end {
         return None;
@@ -220,15 +270,15 @@ fn name_end(text: &str, cue: Cue, at: usize) -> Option<usize> {
     }
     let end = run_end(within(text, at, 32), at, is_name_char);
     let rest = text[at..end].trim_matches(|c: char| !c.is_ascii_alphabetic());
-    (end == at || (cue != Cue::Key && (rest.is_empty() || is_among(rest, QUALIFIERS))))
-        .then_some(end)
+    let is_qualifier = |word: &str| word.is_empty() || is_among(word, QUALIFIERS);
+    (end == at || (cue != Cue::Key && rest.split(['_', '-']).all(is_qualifier))).then_some(end)
 }
 
 /// A code is a secret only if it is the kind that lets someone in; an exit code is not.
 fn is_pin(word: &str, before: &str, prefix: &str) -> bool {
     const KINDS: &str = "verification security access recovery backup auth authentication \
         authenticator sms time login confirmation door gate alarm unlock reset activation invite \
-        factor 인증 보안 복구";
+        factor 2fa mfa otp totp your 인증 보안 복구";
 
     let mut kind =
         before.split_whitespace().chain([prefix]).flat_map(|word| word.split(['-', '_']));
@@ -256,10 +306,28 @@ fn operator(text: &str, name_end: usize) -> Option<(Link, usize)> {
     Some((link, if is_alone { below } else { start }))
 }
 
+/// Where the value starts when its name is data too: `define('DB_PASSWORD', 'x')`, or
+/// `name: DB_PASSWORD` and then `value: x`.
+fn paired(text: &str, name: Range<usize>, cue: Cue) -> Option<usize> {
+    matches!(cue, Cue::Password | Cue::Pass | Cue::Token | Cue::Phrase).then_some(())?;
+    let is_gap = |c: char| matches!(c, '"' | '\'' | '\\' | ',' | ' ' | '\n');
+    let next = run_end(within(text, name.end, 32), name.end, is_gap);
+    let gap = &text[name.end..next];
+    if gap.contains([',', '\n']) && text[next..].starts_with("value") {
+        return operator(text, next + "value".len()).map(|(_, at)| at);
+    }
+    let setter = text[..name.start].strip_suffix(['"', '\''])?.strip_suffix('(')?;
+    let setter = &setter[run_start(setter, setter.len(), is_name_char)..];
+    let is_setter = is_among(setter, "define put putenv set setenv set_var setProperty setItem");
+    (is_setter && gap.contains(',') && gap.ends_with(['"', '\''])).then(|| next - 1)
+}
+
 /// Where the value starts in `password's x`, `password - x` and `password (staging): x`.
 fn aside_end(text: &str, cue_end: usize) -> Option<usize> {
     let rest = &within(text, cue_end, 40)[cue_end..];
-    let short = ["'s ", "’s ", " - ", " — "].into_iter().find(|link| rest.starts_with(link));
+    let short = ["'s ", "’s ", " - ", " — ", "（", ", enter ", ", type "]
+        .into_iter()
+        .find(|link| rest.starts_with(link));
     let bracketed = || rest.strip_prefix(" (").and(rest.find("): ")).map(|at| at + "): ".len());
     Some(cue_end + short.map(str::len).or_else(bracketed)?)
 }
@@ -268,6 +336,7 @@ fn aside_end(text: &str, cue_end: usize) -> Option<usize> {
 fn statement(text: &str, cue_end: usize) -> Option<usize> {
     const VERBS: &str = "is was are to be as reads remains becomes";
     const ADVERBS: &str = "now still just set currently always simply literally probably to";
+    const CHANGES: &str = "changed reset updated rotated";
     const OPENERS: &str =
         "for of on to in at has should will must changed reset set number no i we you";
     const MOST_WORDS: usize = 6;
@@ -277,7 +346,11 @@ fn statement(text: &str, cue_end: usize) -> Option<usize> {
     let first = run_end(text, cue_end, |c| c == ' ');
     if text[first..].starts_with(is_filler) {
         // The verb or particle is the last letter before the value.
-        let end = run_end(text, first, |c| is_filler(c) || c == ' ');
+        let mut end = run_end(text, first, |c| is_filler(c) || c == ' ');
+        if let Some(sequel) = opening(&text[end..], "，现在是 ，新的是 ，改成了 ，改成 ，改为")
+        {
+            end += sequel.len();
+        }
         let said = text[first..end].trim_end();
         let is_linked = said.ends_with(|c| "是为為成了于는은가이를을로".contains(c))
             || (said.chars().count() <= 2 && !said.ends_with('用'))
@@ -298,10 +371,11 @@ fn statement(text: &str, cue_end: usize) -> Option<usize> {
         }
         let is_preposition = word == "to" && text[next..].starts_with("the ");
         if (is_among(word, VERBS) && !is_preposition) || text[end..next].contains(':') {
-            while let Some((adverb, _)) =
-                text[next..].split_once(' ').filter(|(word, _)| is_among(word, ADVERBS))
-            {
-                next += adverb.len() + 1;
+            let is_skipped = |(word, rest): &(&str, &str)| {
+                is_among(word, ADVERBS) || (is_among(word, CHANGES) && rest.starts_with("to "))
+            };
+            while let Some((skipped, _)) = text[next..].split_once(' ').filter(is_skipped) {
+                next += skipped.len() + 1;
             }
             return Some(next);
         }

@@ -3,7 +3,8 @@
 use super::lexicon;
 use super::mark::{Findings, Mark};
 use super::text::{
-    behind, is_cjk, is_token_char, occurrences, run_end, run_start, runs_near, starts_word, within,
+    behind, is_among, is_cjk, is_token_char, occurrences, run_end, run_start, runs_near,
+    starts_word, within,
 };
 
 pub(super) fn find(found: &mut Findings) {
@@ -35,11 +36,17 @@ pub(super) fn find(found: &mut Findings) {
 
 /// Whether the folder at `at` is a system's own, unlike `src/home/` or the route `/api/users/`.
 fn is_rooted(text: &str, at: usize, name: &str) -> bool {
+    const VOLUMES: &str = "data export gpfs mnt net nfs scratch srv storage usr var";
+
     let before = behind(text, at, 64);
     let parents = &before
         [run_start(before, before.len(), |c| c.is_ascii_alphanumeric() || "/\\:.$".contains(c))..];
     match name {
-        "users" => parents.ends_with('\\') || parents.ends_with(":/") || parents.ends_with("/c/"),
+        "users" => {
+            let volume = parents.strip_prefix('/').and_then(|rest| rest.strip_suffix('/'));
+            volume.is_some_and(|volume| is_among(volume, VOLUMES))
+                || ["\\", ":/", "/c/"].iter().any(|end| parents.ends_with(end))
+        }
         "home" | "homes" => parents.starts_with(['/', '\\', '.']) || parents.contains([':', '\\']),
         _ => name == "Settings" || parents.ends_with(['/', '\\']),
     }

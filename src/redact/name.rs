@@ -36,7 +36,9 @@ fn english(found: &mut Findings) {
     const TITLES: &str = "mr mrs ms dr prof";
     const DEEDS: &str = "said says asked asks wants wanted reported wrote thinks told mentioned \
         needs has had is was will from and approved requested found noticed suggested owns left \
-        prefers likes knows believes sent emailed called filed joined";
+        prefers likes knows believes sent emailed called filed joined \
+        cannot can could should would did does broke made took gave got saw ran thought";
+    const OBJECTS: &str = "the a an it this that my our his her their me us";
 
     let text = found.text();
     let is_stranger = |word: &str| is_capitalised(word) && !lexicon::is_word(word);
@@ -57,12 +59,19 @@ fn english(found: &mut Findings) {
         } else if lexicon::is_also_name(word) {
             // At the start of a sentence, `Mark the test` is an order and `Mark said` is a person.
             let next = word_after(text, range.end);
-            let is_subject =
-                is_among(next, DEEDS) || text[range.end..].starts_with(['\'', '’', ',']);
-            let has_surname =
-                is_stranger(next) || (is_capitalised(next) && lexicon::is_also_name(next));
+            // `Grant reviewed the patch`, unlike `Grant limited access`.
+            let is_past_deed = next.ends_with("ed")
+                && is_among(word_after(text, range.end + 1 + next.len()), OBJECTS);
+            let is_subject = is_among(next, DEEDS)
+                || is_past_deed
+                || text[range.end..].starts_with(['\'', '’', ',']);
+            let has_surname = is_stranger(next)
+                || next.starts_with("Mc")
+                || text[range.end..].starts_with(" O'")
+                || (is_capitalised(next) && lexicon::is_also_name(next));
             let is_inside = !last.is_empty()
                 || text[..range.start].ends_with(", ")
+                || (text[..range.start].ends_with(": ") && next.is_empty())
                 || text[..range.start].ends_with(['(', '@']);
             follows_name || is_subject || has_surname || is_inside
         } else {

@@ -29,10 +29,13 @@ const ENDINGS: &str = "com net org edu gov io co cn kr jp uk de fr ru br au eu n
     xyz biz ai test invalid example prod";
 /// Endings that code uses too, as in `logger.info`.
 const AMBIGUOUS_ENDINGS: &str = "dev app cloud info tech site online home office us in me it es \
-    se no int ad dmz vpc mgmt lab staging stage stg qa cluster default";
+    se no int ad dmz vpc mgmt lab staging stage stg qa cluster default \
+    pl dk fi cz pt nz za mx ar il ie vn tr ua ro ph";
 /// Words that, with a number, name a machine: `db-prod-3`, `web01`.
 const ROLES: &str = "db prod prd stg staging srv web bastion jump vm ci dc ip gw nas mail smtp \
-    proxy jenkins host server master replica pg redis kafka mysql desktop laptop";
+    proxy jenkins host server master replica pg redis kafka mysql desktop laptop uat preprod";
+/// Words that do so only between a name and a number: `nyc-app-07`, unlike `worker-2`.
+const WEAK_ROLES: &str = "app api node worker dev qa cache edge lb";
 
 pub(super) fn find(found: &mut Findings, genre: Genre) {
     let text = found.text();
@@ -229,7 +232,9 @@ fn bare_host(found: &mut Findings, range: Range<usize>, genre: Genre) {
                     || is_domain
                     || is_served
                     || name.split('.').all(is_numbered_word)
-                    || (is_elaborate && is_among(ending, AMBIGUOUS_ENDINGS)))
+                    || (is_elaborate
+                        && is_among(ending, AMBIGUOUS_ENDINGS)
+                        && (stem.contains('.') || !lexicon::has_extension(name))))
                 || is_public(name)
         }
         None if genre != Genre::Prose || is_in_path || !name.starts_with(char::is_alphabetic) => {
@@ -242,11 +247,24 @@ fn bare_host(found: &mut Findings, range: Range<usize>, genre: Genre) {
                     "line port code status error exit timeout limit Makefile Dockerfile",
                 )
         }
-        None => is_machine(name),
+        None => is_machine(name) || (has_digit(name) && is_dialled(text, &range)),
     };
     if is_host {
         host(found, range);
     }
+}
+
+/// Whether a command connects to the name at `range`, as in `psql -h x` or `scp a x:/srv`.
+fn is_dialled(text: &str, range: &Range<usize>) -> bool {
+    const COMMANDS: [&str; 8] =
+        ["-h ", "-H ", "ping ", "telnet ", "sftp ", "mosh ", "nslookup ", "nc "];
+
+    let (before, after) = (&text[..range.start], &text[range.end..]);
+    COMMANDS
+        .iter()
+        .any(|command| before.ends_with(command) && starts_word(text, range.start - command.len()))
+        || after.starts_with(":~")
+        || (after.starts_with(":/") && !after.starts_with("://"))
 }
 
 /// `gateway64` or `dc7`, unlike the `v1` of a version.
@@ -259,10 +277,15 @@ fn is_machine(name: &str) -> bool {
     let is_ticket = name
         .split_once('-')
         .is_some_and(|(key, number)| is_digits(number) && !key.contains(char::is_lowercase));
-    has_digit(name)
-        && !is_ticket
-        && !name.contains('_')
-        && name
+    if !has_digit(name) || is_ticket || name.contains('_') {
+        return false;
+    }
+    let mut parts = name.rsplit('-');
+    let is_fleet = parts.next().is_some_and(|number| number.len() > 1 && is_digits(number))
+        && parts.next().is_some_and(|role| is_among(role, WEAK_ROLES))
+        && parts.next().is_some();
+    is_fleet
+        || name
             .split('-')
             .any(|part| is_among(part.trim_end_matches(|c: char| c.is_ascii_digit()), ROLES))
 }

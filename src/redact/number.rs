@@ -169,9 +169,12 @@ fn is_harmless(text: &str, range: Range<usize>) -> bool {
     }
     let is_grouped_amount =
         number.split_once('_').is_some_and(|(_, rest)| rest.split('_').all(|group| group == "000"));
+    // A range of versions is shorter than an ID such as `85.07.30-033.61`.
+    let is_serial = number.contains('-') && number.len() >= 15;
     is_grouped_amount
         || is_recent_date(number)
-        || number.split([' ', '(', ')', '-']).filter(|part| !part.is_empty()).all(is_version)
+        || (!is_serial
+            && number.split([' ', '(', ')', '-']).filter(|part| !part.is_empty()).all(is_version))
         || number.split_once('/').is_some_and(|(done, all)| {
             is_digits(all) && all.len() <= 4 && done.len() == all.len() && done <= all
         })

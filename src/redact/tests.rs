@@ -85,6 +85,76 @@ fn values_after_cues_are_masked() {
 }
 
 #[test]
+fn passwords_made_of_words_are_masked_wherever_they_are_announced() {
+    let frames = [
+        "echo {} | sudo -S ls",
+        "echo -n '{}' | docker login --password-stdin",
+        r#"auth=("admin", "{}")"#,
+        "define('DB_PASSWORD', '{}');",
+        r#"{"name": "DB_PASSWORD", "value": "{}"}"#,
+        "SECRET_KEY_BASE={}",
+        "SHOP_KEY={}",
+        "X-Api-Key: {}",
+        "htpasswd -b users admin {}",
+        "net use Z: /user:admin {}",
+        "oc login -u dev -p {}",
+        "ssh-keygen -N '{}'",
+        "vault login {}",
+        "ENV APP_SECRET {}",
+        "npm config set _authToken {}",
+        "ConvertTo-SecureString '{}'",
+        "IDENTIFIED WITH sha256_password BY '{}'",
+        "The password was changed to {} yesterday.",
+        "When prompted for a password, enter {}.",
+        "Type {} when it asks for the password.",
+        "The creds are dev / {}.",
+        "user admin, pw {}",
+        "The secret is {}.",
+        "Use {} as the token.",
+        "用{}作为密码登录。",
+        "初始密码（{}）请尽快修改。",
+        "密码我改了，现在是{}。",
+        "{}를 비밀번호로 사용하세요.",
+    ];
+    for text in frames.map(|frame| frame.replace("{}", "silver_window")) {
+        let summary = Redactor::default().summary(&text);
+        assert!(!summary.as_str().contains("window"), "{summary}");
+    }
+}
+
+#[test]
+fn harmless_looking_values_are_masked_by_their_context() {
+    check(
+        Redactor::summary,
+        &[
+            ("Enter 4821 as the PIN.", "Enter [secret] as the PIN."),
+            ("4821 is your verification code.", "[secret] is your verification code."),
+            ("The 2FA code is 4821.", "The 2FA code is [secret]."),
+            ("4821是您的验证码。", "[secret]是您的验证码。"),
+            ("Look up 85.07.30-033.61 first", "Look up [number] first"),
+            ("Open /data/users/will/notes", "Open /data/users/[user]/notes"),
+            ("psql -h ledger-6", "psql -h [host]"),
+            ("scp a.txt gateway-9:/srv", "scp a.txt [host]:/srv"),
+            ("Try east-app-07, ledger-uat-4 or shop.acme.pl", "Try [host], [host] or [host]"),
+            ("Grant reviewed the patch. Max cannot.", "[name] reviewed the patch. [name] cannot."),
+            ("Try Qx*#!vK&Wr% today", "Try [secret] today"),
+            ("Grace O'Brien left", "[name] O'[name] left"),
+            ("Reviewer: Hope", "Reviewer: [name]"),
+        ],
+    );
+    check_kept(
+        Redactor::summary,
+        &[
+            "Grant limited access to worker-2, and run build-all.pl on /api/users/me.",
+            "The password was changed yesterday, and the token is refresh_token.",
+            "137 is the exit code of echo $PASSWORD | sudo -S ls",
+            "Use vault login to get a token.",
+            "Format as %Y-%m-%dT%H in parse(&mut Reader) for Q&A.",
+        ],
+    );
+}
+
+#[test]
 fn personal_data_is_masked() {
     check(
         Redactor::summary,

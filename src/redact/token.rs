@@ -9,6 +9,7 @@ use std::ops::Range;
 use super::mark::{Findings, Mark};
 use super::text::{
     has_digit, is_among, is_capitalised, is_digits, is_lowercase, is_token_char, run_end, runs,
+    runs_near,
 };
 use super::{Genre, lexicon};
 
@@ -25,6 +26,33 @@ pub(super) fn find(found: &mut Findings, range: Range<usize>, genre: Genre) {
         let word = &text[token.clone()];
         if !is_plain_word(word) && !is_digits(word) {
             judge(found, token, genre);
+        }
+    }
+}
+
+/// Masks generated passwords whole. Their symbols divide them into parts that are each too short
+/// to be suspect, or that pass for a user and a host.
+pub(super) fn find_scrambled(found: &mut Findings) {
+    const SHORTEST: usize = 10;
+
+    let text = found.text();
+    let is_symbol = |byte| matches!(byte, b'!' | b'#'..=b'&' | b'*' | b'@' | b'^');
+    let belongs = |c: char| c.is_ascii_graphic() && !matches!(c, '"' | '\'' | '`' | '[' | ']');
+    for range in runs_near(text, is_symbol, belongs) {
+        let token = text[range.clone()].trim_end_matches(['.', ',', ';', ':', ')']);
+        let is_code = || token.contains(['.', '/', '\\', ':', '<', '{']) || token.contains("%Y");
+        let known = || -> usize {
+            let words = token.split(|c: char| !c.is_ascii_alphanumeric()).flat_map(pieces);
+            words.filter(|word| word.len() > 2 && lexicon::is_word(word)).map(str::len).sum()
+        };
+        if token.len() >= SHORTEST
+            && token.contains(char::is_uppercase)
+            && token.contains(char::is_lowercase)
+            && !is_code()
+            && 3 * known() < token.len()
+        {
+            let start = run_end(text, range.start, |c| c == '(');
+            found.mask(start..range.start + token.len(), Mark::Secret);
         }
     }
 }

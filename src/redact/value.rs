@@ -58,6 +58,7 @@ impl<'a> Value<'a> {
                 is_given
                     || (link == Link::Labelled && !self.is_remark() && text.len() > 3)
                     || self.is_opaque(6)
+                    || (link == Link::Stated && self.is_made_up())
             }
             Cue::Pin => text.len() >= 3 && has_digit(text) && !text.contains(['.', '@', '/']),
             Cue::Token => {
@@ -65,7 +66,10 @@ impl<'a> Value<'a> {
                     && text.len() > 4
                     && is_lowercase(text)
                     && !self.is_remark();
-                (is_given && !(is_digits(text) && text.len() < 4)) || is_word || self.is_opaque(6)
+                (is_given && !(is_digits(text) && text.len() < 4))
+                    || is_word
+                    || self.is_opaque(6)
+                    || (matches!(link, Link::Labelled | Link::Stated) && self.is_made_up())
             }
             Cue::Key => self.is_opaque(8) && (link == Link::Assigned || !is_uuid(text)),
             Cue::Login => {
@@ -78,7 +82,7 @@ impl<'a> Value<'a> {
                 link <= Link::Labelled
                     && (is_given || text.contains([' ', '=']) || self.is_opaque(6))
             }
-            Cue::Program(_) => false,
+            Cue::Program(_) | Cue::Positional(_) => false,
             Cue::User => link == Link::Assigned,
             Cue::Host => {
                 let is_numbered = has_digit(text)
@@ -124,6 +128,17 @@ impl<'a> Value<'a> {
         is_among(word, GLUE)
             || is_among(word, NOT_VALUES)
             || (is_inflected && lexicon::is_word(word))
+    }
+
+    /// Words joined into one, as in `silver_window`, none of which says what it is the name of.
+    fn is_made_up(&self) -> bool {
+        const TELLING: &str = "access api id key name pass password pw secret text type var";
+
+        let text = self.text;
+        let is_telling =
+            |word: &str| [TELLING, GLUE, NOT_VALUES].iter().any(|list| is_among(word, list));
+        let is_plain = |word: &str| word.len() > 3 && is_lowercase(word) && !is_telling(word);
+        text.split('_').all(is_plain) && !lexicon::is_word(text)
     }
 
     /// At least `shortest` characters that are not simply a word, a name in code or a file.
@@ -185,6 +200,9 @@ pub(super) fn read(text: &str, at: usize, cue: Cue, link: Link) -> Option<Range<
         }
         _ => first,
     };
+    if cue == Cue::Login && link <= Link::Stated && text[range.end..].starts_with(" / ") {
+        return read(text, range.end + " / ".len(), Cue::Password, Link::Stated);
+    }
     let value = Value { text: &text[range.clone()], is_quoted: false };
     if !value.fits(cue, link) {
         return None;
@@ -218,18 +236,77 @@ pub(super) fn after_flag(text: &str, at: usize, flag: &str) -> Option<Range<usiz
         .then_some(range)
 }
 
-/// The value that comes before its cue at `at`, as in `use x as the password`.
-pub(super) fn preceding(text: &str, at: usize) -> Option<Range<usize>> {
-    const LINKS: [&str; 5] = [" as the ", " is the ", " is my ", " as your ", " for the "];
+/// The password that is the argument after the next `skipped` ones, flags not counted.
+pub(super) fn argument(text: &str, at: usize, skipped: usize) -> Option<Range<usize>> {
+    let line = within(text, at, 200);
+    let end = run_end(line, at, |c| c == ' ' || c == '"' || is_bare(c));
+    let words = runs(line, run_end(line, at, is_bare)..end, |c| c != ' ');
+    let start = words.filter(|word| !text[word.clone()].starts_with('-')).nth(skipped)?.start;
+    let range = quoted(text, start).unwrap_or_else(|| bare(text, start));
+    let value = Value::field(&text[range.clone()]);
+    (!value.is_placeholder() && !value.is_remark() && !value.text.starts_with(['/', '\\']))
+        .then_some(range)
+}
 
-    let before = behind(text, at, 128);
-    let link = LINKS.into_iter().find(|link| before.ends_with(link))?;
-    let before = &before[..before.len() - link.len()];
+/// The password in `echo x | sudo -S`, where the pipe is at `pipe`.
+pub(super) fn piped(text: &str, pipe: usize) -> Option<Range<usize>> {
+    const READERS: [&str; 6] =
+        ["sudo -S", "sudo chpasswd", "chpasswd", "passwd", "docker login", "kinit"];
+
+    let reader = text[pipe + 1..].trim_start_matches(' ');
+    READERS.iter().any(|name| reader.starts_with(name)).then_some(())?;
+    let before = behind(text, pipe, 128);
+    let (_, echoed) = before.rsplit_once("echo ")?;
+    let start = pipe - echoed.trim_start_matches("-n ").len();
+    let range = quoted(&text[..pipe], start).unwrap_or_else(|| bare(&text[..pipe], start));
+    (!Value::field(&text[range.clone()]).is_placeholder()).then_some(range)
+}
+
+/// The password in `auth=("ana", "x")` or `login("ana", "x")`, where the name ends at `at`.
+pub(super) fn second_of_pair(text: &str, at: usize) -> Option<Range<usize>> {
+    let open = run_end(text, at, |c| c == ' ' || c == '=');
+    text[open..].starts_with('(').then_some(())?;
+    let user = quoted(text, open + 1)?;
+    let second = text[user.end..].strip_prefix(['"', '\''])?.strip_prefix(',')?.trim_start();
+    let range = quoted(text, text.len() - second.len())?;
+    (!Value::field(&text[range.clone()]).is_placeholder()).then_some(range)
+}
+
+/// The value that comes before its cue at `at`, as in `use x as the password`.
+pub(super) fn preceding(text: &str, at: usize, cue: Cue) -> Option<Range<usize>> {
+    const LINKS: [&str; 19] = [
+        " as the ",
+        " is the ",
+        " is my ",
+        " as your ",
+        " as my ",
+        " for the ",
+        "作为",
+        "当作",
+        "就是",
+        "是",
+        "를 ",
+        "을 ",
+        "가 ",
+        "이 ",
+        " is your ",
+        "是您的",
+        "是你的",
+        " when asked for the ",
+        " when it asks for the ",
+    ];
+
+    let near = behind(text, at, 128);
+    let link =
+        LINKS.into_iter().filter(|link| near.ends_with(link)).max_by_key(|link| link.len())?;
+    let before = near[..near.len() - link.len()].trim_end_matches(' ');
+    let end = at - (near.len() - before.len());
     let token = &before[run_start(before, before.len(), is_token_char)..];
     let value = Value { text: token.trim_matches(['"', '\'', '`']), is_quoted: false };
-    let firmness = if link == " for the " { Link::Adjacent } else { Link::Stated };
-    let end = at - link.len();
-    value.fits(Cue::Password, firmness).then_some(end - token.len()..end)
+    // These also follow the subject of a sentence that is only about a password.
+    let is_loose = matches!(link, " for the " | "是" | "가 " | "이 ");
+    let firmness = if is_loose { Link::Adjacent } else { Link::Stated };
+    value.fits(cue, firmness).then_some(end - token.len()..end)
 }
 
 /// Masks long runs of short words that no sentence would put together, as in a wallet's seed.
