@@ -154,7 +154,7 @@ fn is_derived(word: &[u8], affixes: usize) -> bool {
     };
     let is_base = |stem: &[u8]| stem.len() >= SHORTEST_STEM && is_derived(stem, affixes);
     let has_ending = endings(last).iter().any(|(ending, replacements)| {
-        let Some(stem) = word.strip_suffix(ending.as_bytes()) else {
+        let Some(stem) = without_ending(word, ending) else {
             return false;
         };
         let is_doubled = ending.len() > 1 && matches!(stem, [.., first, second] if first == second);
@@ -168,6 +168,12 @@ fn is_derived(word: &[u8], affixes: usize) -> bool {
             .iter()
             .filter_map(|start| word.strip_prefix(start.as_bytes()))
             .any(is_base)
+}
+
+/// Endings are so short that a loop beats the call to `memcmp` in `strip_suffix`.
+fn without_ending<'a>(word: &'a [u8], ending: &str) -> Option<&'a [u8]> {
+    let (stem, tail) = word.split_at(word.len().checked_sub(ending.len())?);
+    tail.iter().copied().eq(ending.bytes()).then_some(stem)
 }
 
 fn joined<'a>(buffer: &'a mut [u8], stem: &[u8], ending: &[u8]) -> &'a [u8] {

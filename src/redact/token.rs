@@ -36,7 +36,7 @@ pub(super) fn find_scrambled(found: &mut Findings) {
     const SHORTEST: usize = 10;
 
     let text = found.text();
-    let is_symbol = |byte| matches!(byte, b'!' | b'#'..=b'&' | b'*' | b'@' | b'^');
+    let is_symbol = |byte| b"!#$%&*@^".iter().fold(false, |any, &symbol| any | (symbol == byte));
     let belongs = |c: char| c.is_ascii_graphic() && !matches!(c, '"' | '\'' | '`' | '[' | ']');
     for range in runs_near(text, is_symbol, belongs) {
         let token = text[range.clone()].trim_end_matches(['.', ',', ';', ':', ')']);
@@ -253,6 +253,9 @@ fn is_reference(segment: &str) -> bool {
     const NUMBERED: &str = "E TS CS RFC ISO ES PEP SC CWE HTTP L C W F py";
     const SERVICE_DESK: &str = "INC CHG REQ RITM PRB";
 
+    if !has_digit(segment) {
+        return false;
+    }
     let is_commit = |hash: &str| (7..=10).contains(&hash.len()) && is_hex(hash);
     let key = segment.trim_end_matches(|c: char| c.is_ascii_digit());
     let digits = segment.len() - key.len();
