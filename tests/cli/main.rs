@@ -2,6 +2,8 @@
 
 #![cfg(unix)]
 
+mod access;
+mod approvals;
 mod bad_input;
 mod browse;
 mod claude;
@@ -10,5 +12,9 @@ mod demo;
 mod ingest;
 mod init;
 mod open;
+mod policy;
 mod promises;
+mod redact;
+mod serve;
 mod support;
+mod tampering;
