@@ -4,7 +4,7 @@
 mod authority;
 mod people;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
@@ -71,6 +71,15 @@ impl Charter {
         if let Some(person) = self.people.get_mut(name) {
             person.credential = Credential::Passphrase(hash);
         }
+    }
+
+    /// The entries of the break-glass opens that nobody has signed off.
+    pub fn flagged(&self) -> BTreeSet<u64> {
+        self.requests
+            .iter()
+            .filter(|(_, request)| request.break_glass)
+            .map(|(index, _)| *index)
+            .collect()
     }
 
     /// The name of the ledger.

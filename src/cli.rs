@@ -2,6 +2,7 @@
 
 mod context;
 mod demo;
+mod export;
 mod ingest;
 mod init;
 mod list;
@@ -10,6 +11,7 @@ mod open;
 mod output;
 mod policy;
 mod prompt;
+mod prove;
 mod redact;
 mod remote;
 mod requests;
@@ -55,8 +57,14 @@ enum Command {
     Open(open::Open),
     /// List who asked for what, and what the answer was
     Trail(ops::Trail),
-    /// Check every row and cell of the database; needs no key
-    Verify,
+    /// Check every row and cell of the database, or a bundle or proof; needs no key
+    Verify(verify::Verify),
+    /// Print a signed checkpoint, to keep somewhere else
+    Checkpoint(prove::Checkpoint),
+    /// Write a proof that a task, message or entry is in the ledger
+    Prove(prove::Prove),
+    /// Export the clear data and the trail as jsonl, csv, ocsf, html or a bundle
+    Export(export::Export),
     /// Print the summary that the text on standard input would get
     Redact(redact::Redact),
     /// Apply, show or test the policy
@@ -96,7 +104,10 @@ impl Cli {
             Command::Show(show) => show::run(context, &show),
             Command::Open(open) => open.run(context),
             Command::Trail(trail) => trail::run(context, &trail),
-            Command::Verify => verify::run(context),
+            Command::Verify(verify) => verify.run(context),
+            Command::Checkpoint(checkpoint) => checkpoint.run(context),
+            Command::Prove(prove) => prove.run(context),
+            Command::Export(export) => export.run(context),
             Command::Redact(redact) => redact.run(context),
             Command::Policy(policy) => policy.run(context),
             Command::Reviewer(reviewer) => reviewer.run(context),

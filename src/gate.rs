@@ -2,6 +2,7 @@
 
 mod access;
 mod approvals;
+mod bulk;
 mod failures;
 mod governance;
 mod hearing;
@@ -19,11 +20,14 @@ use std::sync::{Arc, Mutex};
 use crate::charter::{Authority, Charter};
 use crate::error::{Error, Result};
 use crate::ledger::EntryKind;
-use crate::model::{Act, Actor, Rule, Salt};
+use crate::model::{Act, Actor, Exported, Rule, Salt, Verdict};
+use crate::policy::Ability;
 use crate::vault::Vault;
 use crate::{os, sync};
+pub use bulk::Resealing;
 pub use failures::turn_away;
 pub use governance::Invitation;
+use hearing::Minute;
 use keyring::Keyring;
 pub use lock::{Lock, RecoveryKey};
 pub use messages::Opened;
@@ -156,6 +160,32 @@ impl Gate {
     /// Logs something that needs no decision.
     pub fn note(&self, vault: &Vault, caller: &Caller, action: Act) -> Result<()> {
         self.hear(vault, caller, Intent::to(action))?.grant()
+    }
+
+    /// Logs an export of clear data, and returns its entry. Without a `gate`, the host alone signs it.
+    pub fn log_export(
+        gate: Option<&Self>,
+        vault: &Vault,
+        caller: &Caller,
+        intent: Intent<'_>,
+        export: &Exported,
+    ) -> Result<u64> {
+        let describe = |minute: &mut Minute| {
+            (minute.event.task, minute.event.export) = (export.tree, Some(export.clone()))
+        };
+        if let Some(gate) = gate {
+            let mut hearing = gate.hear(vault, caller, intent)?;
+            describe(&mut hearing.minute);
+            hearing.minute.event.rule =
+                Some(hearing.authority.policy.decide_anywhere(&caller.actor, Ability::Export));
+            let index = hearing.next_index();
+            return hearing.grant().map(|()| index);
+        }
+        let mut minute = Minute::new(caller, intent, Some(&Authority::new(vault.charter()?)?));
+        describe(&mut minute);
+        let mut writer = vault.write()?;
+        let index = writer.append(minute.draft(Verdict::Allowed, None))?;
+        writer.commit().map(|_| index)
     }
 
     /// From now on, keeps what it has seen in memory until [`Gate::settle`]. A change of charter is

@@ -137,8 +137,6 @@ fn read_all(mut jobs: Vec<Job>, sealer: &Sealer, sink: &Sink<'_>) -> Result<()> 
     };
     thread::scope(|scope| {
         let running: Vec<_> = (0..workers).map(|_| scope.spawn(work)).collect();
-        running.into_iter().try_for_each(|worker| {
-            worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-        })
+        running.into_iter().try_for_each(|worker| sync::join(worker))
     })
 }

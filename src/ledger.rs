@@ -2,8 +2,12 @@
 
 mod entry;
 mod note;
+mod proof;
+mod trail;
 mod tree;
 
 pub use entry::{Detail, Draft, Entry, EntryKind, Leaf, Record};
 pub use note::{Checkpoint, PublicKey, SigningKey, Statement};
-pub use tree::{Frontier, HashSource, consistent, includes};
+pub use proof::Proof;
+pub use trail::TrailEntry;
+pub use tree::{Frontier, HashSource, Path, check_inclusion, consistent, includes, prove};

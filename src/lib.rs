@@ -15,6 +15,7 @@ pub mod charter;
 pub mod cli;
 pub mod client;
 mod error;
+pub mod export;
 pub mod gate;
 pub mod ingest;
 pub mod ledger;

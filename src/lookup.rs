@@ -1,9 +1,11 @@
-//! From what a person typed to tasks.
+//! Finding tasks, and what lies around them.
 
 use std::collections::{HashSet, VecDeque};
 
 use crate::error::{Error, Result};
-use crate::model::{Id, Task};
+use crate::ledger::EntryKind;
+use crate::link;
+use crate::model::{Action, ActionNote, Id, Task};
 use crate::store::Store;
 
 /// The task that has this id, its own or its source's, or is alone in having one that starts so.
@@ -103,4 +105,21 @@ pub(crate) fn descend(
         }
     }
     Ok(())
+}
+
+/// A task's tool calls, in order.
+pub(crate) fn actions(store: &Store, task: &Task) -> Result<Vec<Action>> {
+    let own = action_notes(store, task.id)?;
+    let mut inherited = Vec::new();
+    // A child's inherited history is never recorded as its own; a forked session's is.
+    for &source in task.forked_from.iter().filter(|_| !own.is_empty() && task.parent.is_none()) {
+        inherited.extend(action_notes(store, source)?.into_iter().map(|note| note.call));
+    }
+    Ok(link::actions(own, inherited))
+}
+
+fn action_notes(store: &Store, task: Id) -> Result<Vec<ActionNote>> {
+    let details =
+        store.entries(task, EntryKind::Actions)?.into_iter().filter_map(|entry| entry.detail);
+    Ok(details.flat_map(|detail| detail.actions).collect())
 }

@@ -49,6 +49,7 @@ pub(crate) use {serde_as_text, vocabulary};
 mod action;
 mod bytes;
 mod event;
+mod export;
 mod message;
 mod sighting;
 mod task;
@@ -56,8 +57,9 @@ mod time;
 mod transcript;
 
 pub use action::{Action, ActionNote, ActionOutcome, Executor};
-pub use bytes::{Digest, Hex, Id, Salt};
+pub use bytes::{Bytes, Digest, Hex, Id, Salt};
 pub use event::{Act, Actor, Event, Extent, Name, Rule, Verdict};
+pub use export::{Exported, Format};
 pub use message::{
     Agreement, Comparison, Kind, Message, MessageCopy, Party, Peer, Position, Side, State,
 };

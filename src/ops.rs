@@ -1,11 +1,13 @@
 //! What can be asked of a vault. Each operation is written once, here; a front only reads its
 //! arguments and prints its items.
 
+mod export;
 mod integrity;
 mod list;
 mod open;
 mod people;
 mod policy;
+mod proofs;
 mod requests;
 mod session;
 mod show;
@@ -17,15 +19,17 @@ use serde::de::DeserializeOwned;
 
 use crate::error::Result;
 use crate::gate::Intent;
+pub use export::{Export, ExportPart};
 pub use integrity::{Accept, Verify};
 pub use list::{List, StateFilter};
 pub use open::{Open, OpenFiles, check_reason};
 pub use people::{AddReviewer, Enrolment, ListReviewers, RemoveReviewer, Reviewer};
 pub use policy::{ApplyPolicy, PolicyVersion, Ruling, ShowPolicy, TestPolicy};
+pub use proofs::{Prove, SignedCheckpoint, TakeCheckpoint};
 pub use requests::{Answer, OpenRequest, RequestStatus, Requests};
 pub use session::Session;
 pub use show::{Show, TaskDetail};
-pub use trail::{Trail, TrailEntry};
+pub use trail::Trail;
 pub use tree::{Branch, Tree};
 
 /// Where an operation's items go, one at a time.

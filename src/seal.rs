@@ -4,11 +4,12 @@
 //! the content.
 
 use std::io::Write;
+use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result};
-use crate::model::{Digest, Id, Salt};
+use crate::model::{Digest, Hex, Id, Salt};
 use crate::redact::Clear;
 
 /// What a sealed value says of itself. The gate believes this, and not the row that points to it.
@@ -60,18 +61,65 @@ impl Sealer {
 
     /// Makes an age file that only the keyring opens.
     pub fn seal(&self, label: &Label, content: &[u8]) -> Result<Vec<u8>> {
-        /// Room for age's header and our label, and for a tag on each 64 KiB.
-        fn sealed_size(length: usize) -> usize {
-            length + length / 4096 + 2560
+        seal(&self.0, label, content)
+    }
+}
+
+/// The public key of someone outside the vault, such as an auditor.
+pub struct Outsider {
+    recipient: Box<dyn age::Recipient>,
+    fingerprint: Id,
+}
+
+impl Outsider {
+    /// Reads a native age recipient or an SSH key. A plugin's is refused, since a caller could
+    /// then choose a program for the server to run.
+    #[expect(deprecated, reason = "an auditor's key is of whatever kind they have")]
+    pub fn new(text: &str) -> Result<Self> {
+        fn parse<R: age::Recipient + FromStr + 'static>(
+            text: &str,
+        ) -> Option<Box<dyn age::Recipient>> {
+            Some(Box::new(text.parse::<R>().ok()?))
         }
 
-        let mut line = serde_json::to_vec(label).map_err(Error::failed)?;
-        line.push(b'\n');
-        let encryptor =
-            age::Encryptor::with_recipients([&self.0 as _].into_iter()).map_err(Error::failed)?;
-        let mut file = encryptor.wrap_output(Vec::with_capacity(sealed_size(content.len())))?;
-        file.write_all(&line)?;
-        file.write_all(content)?;
-        Ok(file.finish()?)
+        let text = text.trim();
+        let kinds = [
+            parse::<age::pq::Recipient>,
+            parse::<age::x25519::Recipient>,
+            parse::<age::tag::Recipient>,
+            parse::<age::tagpq::Recipient>,
+            parse::<age::ssh::Recipient>,
+        ];
+        let recipient = kinds.into_iter().find_map(|parse| parse(text)).ok_or_else(|| {
+            Error::usage("--to is not a public key that content can be sealed to").hint("give an age1… recipient or an SSH public key; `age-keygen -y FILE` prints an identity's")
+        })?;
+        let digest = Digest::of(&[text.as_bytes()]);
+        Ok(Self { recipient, fingerprint: Hex(std::array::from_fn(|index| digest.0[index])) })
     }
+
+    /// The start of the SHA-256 of the key's text.
+    pub fn fingerprint(&self) -> Id {
+        self.fingerprint
+    }
+
+    /// Makes an age file that only they open.
+    pub fn seal(&self, label: &Label, content: &[u8]) -> Result<Vec<u8>> {
+        seal(&*self.recipient, label, content)
+    }
+}
+
+fn seal(recipient: &dyn age::Recipient, label: &Label, content: &[u8]) -> Result<Vec<u8>> {
+    /// Room for age's header and our label, and for a tag on each 64 KiB.
+    fn sealed_size(length: usize) -> usize {
+        length + length / 4096 + 2560
+    }
+
+    let mut line = serde_json::to_vec(label).map_err(Error::failed)?;
+    line.push(b'\n');
+    let encryptor =
+        age::Encryptor::with_recipients([recipient].into_iter()).map_err(Error::failed)?;
+    let mut file = encryptor.wrap_output(Vec::with_capacity(sealed_size(content.len())))?;
+    file.write_all(&line)?;
+    file.write_all(content)?;
+    Ok(file.finish()?)
 }

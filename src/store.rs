@@ -21,7 +21,7 @@ use crate::model::Id;
 pub(crate) use audit::RawEntry;
 pub(crate) use bookmarks::Bookmarks;
 pub(crate) use index::Growth;
-pub(crate) use permit::{Claim, Permit, Permitted};
+pub(crate) use permit::{Claim, Permit, Permitted, Records};
 pub(crate) use query::TaskOrder;
 pub(crate) use writer::{Signer, Writer};
 

@@ -28,6 +28,40 @@ pub(crate) fn read(path: &Path) -> Result<Zeroizing<String>> {
     Err(fault).at(path)
 }
 
+/// Reads a signed note or a proof, less the white space that editors and mail add around lines.
+pub(crate) fn read_note(path: &Path) -> Result<String> {
+    Ok(read(path)?.trim().lines().flat_map(|line| [line.trim(), "\n"]).collect())
+}
+
+/// A public key as it was typed, or else the one line that is no comment in the file of that name.
+pub(crate) fn key_or_file(typed: &str) -> Result<String> {
+    let path = Path::new(typed);
+    if !path.is_file() {
+        return Ok(typed.trim().to_owned());
+    }
+    let text = read(path)?;
+    match text
+        .lines()
+        .map(str::trim)
+        .filter(|line| !line.is_empty() && !line.starts_with('#'))
+        .collect::<Vec<_>>()[..]
+    {
+        [key] => Ok(key.to_owned()),
+        _ => Err(Error::usage("it does not hold exactly one key")
+            .hint("leave only one public key in it"))
+        .at(path),
+    }
+}
+
+/// A count with its noun, as in "1 task" and "2 tasks".
+pub(crate) fn counted(count: u64, noun: &str) -> String {
+    match (count, noun.strip_suffix('y')) {
+        (1, _) => format!("1 {noun}"),
+        (_, Some(stem)) => format!("{count} {stem}ies"),
+        (_, None) => format!("{count} {noun}s"),
+    }
+}
+
 /// Whether a character could move the cursor, or reorder or hide the text around it.
 fn is_hazard(character: char) -> bool {
     character.is_control()

@@ -8,9 +8,11 @@ use serde::{Deserialize, Serialize};
 
 use crate::charter::Charter;
 use crate::error::{AtPath, Error, Result};
-use crate::ledger::{Checkpoint, Draft, EntryKind, PublicKey, SigningKey};
+use crate::ledger::{
+    self, Checkpoint, Draft, EntryKind, Frontier, PublicKey, SigningKey, Statement,
+};
 use crate::os;
-use crate::store::{Bookmarks, Store, Writer};
+use crate::store::{Bookmarks, Growth, Signer, Store, Writer};
 
 const DATABASE: &str = "vault.db";
 const HOST_KEY: &str = "host.key";
@@ -140,6 +142,51 @@ impl Vault {
             Err(Error::failed("the database was moved or replaced while it was open")
                 .hint("try again"))
         }
+    }
+
+    /// Brings the index up to date, if an ingest has left it behind.
+    pub(crate) fn catch_up(&self) -> Result<()> {
+        if self.store.first_unindexed()?.is_some() {
+            let mut writer = self.write()?;
+            writer.index([], &mut Growth::default(), |_| None)?;
+            writer.commit()?;
+        }
+        Ok(())
+    }
+
+    /// The whole ledger's checkpoint, and its note. The operator's signature is on it too, if the
+    /// operator has signed the same.
+    pub(crate) fn signed_head(&self, charter: &Charter) -> Result<(Checkpoint, String)> {
+        let _snapshot = self.store.snapshot()?;
+        let (head, mut note) = (
+            self.store.signed_frontier(&charter.host)?.checkpoint(),
+            self.store.checkpoint(Signer::Host)?,
+        );
+        let countersigned = self.store.checkpoint(Signer::Operator)?;
+        if charter.operator.open_checkpoint(&charter.origin(), &countersigned) == Some(head) {
+            note += countersigned.rsplit("\n\n").next().unwrap_or_default();
+        }
+        Ok((head, note))
+    }
+
+    /// Signs the checkpoint that the ledger had at an earlier size, if `head` grew from it.
+    pub(crate) fn sign_earlier(&self, size: u64, head: Checkpoint) -> Result<String> {
+        let earlier = Frontier::load(size, &self.store).map(|frontier| frontier.checkpoint());
+        let earlier = earlier.filter(|earlier| ledger::consistent(*earlier, head, &self.store));
+        let key = &self.host()?.key;
+        key.sign_checkpoint(
+            &key.public().name(),
+            earlier.ok_or_else(|| {
+                Error::unverified(format!(
+                    "the first {size} entries are not the ones that were signed"
+                ))
+            })?,
+        )
+    }
+
+    /// Signs a statement with the host's key.
+    pub(crate) fn sign(&self, statement: &impl Statement) -> Result<String> {
+        self.host()?.key.sign(statement)
     }
 
     /// Whether the open database is still the one in the folder.

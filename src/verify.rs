@@ -22,15 +22,20 @@ pub struct Verified {
     pub root: Digest,
     /// How many sealed values it has.
     pub sealed: u64,
-    /// How many entries came after the operator last countersigned. Someone with the host key
-    /// could have rewritten these.
+    /// How many of them were decrypted and checked, if that was asked for.
+    pub decrypted: Option<u64>,
+    /// The key that checks checkpoints, proofs and bundles.
+    pub signer: PublicKey,
+    /// How many entries came after the operator last countersigned, and after any checkpoint
+    /// given. Someone with the host key could have rewritten these.
     pub unanchored: u64,
     /// The operator's key according to the ledger, to compare with a copy kept elsewhere.
     pub operator: PublicKey,
 }
 
-/// Fails with [`ErrorKind::Unverified`] and the first fault, if there is one.
-pub fn verify(folder: &Path) -> Result<Verified> {
+/// Fails with [`ErrorKind::Unverified`] and the first fault, if there is one. `kept` are signed
+/// checkpoints from elsewhere, which the ledger must have grown from.
+pub fn verify(folder: &Path, kept: &[String]) -> Result<Verified> {
     let vault = Vault::open(folder)?;
     vault.store().check_schema()?;
     let (ledger, index) = std::thread::scope(|scope| {
@@ -39,15 +44,15 @@ pub fn verify(folder: &Path) -> Result<Verified> {
             let _snapshot = vault.store().snapshot()?;
             vault.store().check_index()
         });
-        let ledger = check_ledger(&vault)
+        let ledger = check_ledger(&vault, kept)
             .and_then(|verified| vault.store().check_pages().map(|()| verified));
-        (ledger, index.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+        (ledger, crate::sync::join(index))
     });
     // The ledger's fault is the cause, and the index's may only follow from it.
     ledger.and_then(|verified| index.map(|()| verified))
 }
 
-fn check_ledger(vault: &Vault) -> Result<Verified> {
+fn check_ledger(vault: &Vault, kept: &[String]) -> Result<Verified> {
     let store = vault.store();
     let _snapshot = store.snapshot()?;
     let mut audit =
@@ -84,6 +89,27 @@ fn check_ledger(vault: &Vault) -> Result<Verified> {
         ledger::consistent(operator, head, store),
         "the entries are not the ones that the operator countersigned",
     )?;
+    let mut anchored = operator.size;
+    for note in kept {
+        let earlier = [&charter.host, &charter.operator]
+            .into_iter()
+            .find_map(|key| key.open_checkpoint(&charter.origin(), note));
+        let earlier = earlier.ok_or_else(|| Error::unverified("this vault's keys did not sign that checkpoint: it was altered, is another vault's, or the vault was replaced"))?;
+        let (then, now) = (earlier.size, head.size);
+        ensure(
+            then <= now,
+            &format!(
+                "the vault was cut short or rolled back: it had {then} entries at the checkpoint, and has {now}"
+            ),
+        )?;
+        ensure(
+            ledger::consistent(earlier, head, store),
+            &format!(
+                "history was rewritten: the first {then} entries are not the ones in the checkpoint"
+            ),
+        )?;
+        anchored = anchored.max(then);
+    }
     let pinned = vault.pinned_operator();
     ensure(
         pinned.is_none_or(|key| *key == charter.operator),
@@ -97,7 +123,9 @@ fn check_ledger(vault: &Vault) -> Result<Verified> {
         entries: head.size,
         root: head.root,
         sealed: audit.sealed,
-        unanchored: head.size - operator.size,
+        unanchored: head.size - anchored,
+        decrypted: None,
+        signer: charter.host,
         operator: charter.operator,
     })
 }

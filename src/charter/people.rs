@@ -66,8 +66,8 @@ pub struct Request {
 /// Exactly what a request is for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Scope {
-    /// The task that was named.
-    pub task: Id,
+    /// The task that was named. An export may name none.
+    pub task: Option<Id>,
     /// How much of it.
     pub extent: Extent,
     /// SHA-256 over the ids of every task reached, so that an approval cannot be stretched.

@@ -49,7 +49,7 @@ impl Init {
         let charter = vault.charter()?;
         let made = json!({
             "vault": folder.to_string_lossy(), "keyring": keyring.to_string_lossy(), "unlocked_by": names,
-            "origin": charter.origin(), "operator": charter.operator,
+            "origin": charter.origin(), "operator": charter.operator, "signer": charter.host,
         });
         Output::one(context.json, &made, |out| {
             out.heading(format_args!("Made a vault in {}", folder.display()))?;

@@ -95,12 +95,12 @@ fn print_files(context: &Context, request: &ops::OpenFiles) -> Result<()> {
     context.print(request, |out, part| {
         masked |= part.masked;
         if !terminal {
-            return out.raw(&part.bytes);
+            return out.raw(&part.bytes.0);
         }
         let mut text = String::with_capacity(
-            decoder.max_utf8_buffer_length(part.bytes.len()).unwrap_or_default(),
+            decoder.max_utf8_buffer_length(part.bytes.0.len()).unwrap_or_default(),
         );
-        let _ = decoder.decode_to_string(&part.bytes, &mut text, false);
+        let _ = decoder.decode_to_string(&part.bytes.0, &mut text, false);
         out.raw(escape(&text, &['\n', '\t']).as_bytes())
     })?;
     if masked {
@@ -128,7 +128,7 @@ fn write_files(context: &Context, request: &ops::OpenFiles, folder: &Path) -> Re
             Some(open) => open,
             None => open.insert(begin(folder, &part)?),
         };
-        file.write_all(&part.bytes).at(path)
+        file.write_all(&part.bytes.0).at(path)
     })?;
     close(open)?;
     Output::one(context.json, &serde_json::json!({ "files": written }), |out| {

@@ -2,12 +2,15 @@
 
 use std::fmt::Display;
 use std::io::{self, BufWriter, StdoutLock, Write};
+use std::path::{Path, PathBuf};
 
 use console::{Style, style};
 use serde::Serialize;
 use tabwriter::TabWriter;
 
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{AtPath, Error, ErrorKind, Result};
+use crate::os::PendingFile;
+pub(super) use crate::text::counted;
 use crate::text::{escape, escape_json};
 
 /// Standard output.
@@ -134,12 +137,29 @@ pub fn report(error: &Error) {
     }
 }
 
-/// A count with its noun, as in "1 task" and "2 tasks".
-pub(super) fn counted(count: u64, noun: &str) -> String {
-    match (count, noun.strip_suffix('y')) {
-        (1, _) => format!("1 {noun}"),
-        (_, Some(stem)) => format!("{count} {stem}ies"),
-        (_, None) => format!("{count} {noun}s"),
+/// A file that the user named, which appears whole or not at all.
+pub(super) struct OutputFile {
+    path: PathBuf,
+    pending: PendingFile,
+}
+
+impl OutputFile {
+    pub fn new(path: &Path) -> Result<Self> {
+        if path.metadata().is_ok_and(|found| !found.is_file()) {
+            return Err(
+                Error::usage("it is not a plain file").hint("name a file, or leave out --out")
+            )
+            .at(path);
+        }
+        Ok(Self { path: path.to_owned(), pending: PendingFile::beside(path).at(path)? })
+    }
+
+    pub fn write(&mut self, bytes: &[u8]) -> Result<()> {
+        self.pending.write_all(bytes).at(&self.path)
+    }
+
+    pub fn finish(self) -> Result<()> {
+        self.pending.replace(&self.path).at(&self.path)
     }
 }
 

@@ -9,7 +9,10 @@ pub(super) fn list(context: &Context) -> Result<()> {
     let header = ["ID", "STATUS", "FROM", "TASK", "WANTS", "PROJECTS", "EXPIRES (UTC)", "REASON"];
     context.table(&Requests {}, &header, "No requests are open.", |out, request| {
         let projects: Vec<_> = request.projects.iter().map(ToString::to_string).collect();
-        let what = if request.extent.transcript { "transcript" } else { "messages" };
+        let what = match request.extent.resealed_to {
+            Some(key) => format!("export to key {key}"),
+            None => if request.extent.transcript { "transcript" } else { "messages" }.to_owned(),
+        };
         let wants = format!(
             "{what}{}, reaching {}",
             if request.extent.tree { " of tree" } else { "" },
@@ -21,7 +24,7 @@ pub(super) fn list(context: &Context) -> Result<()> {
             &request.id,
             &status(&request),
             &request.actor,
-            &request.task.short(),
+            &or_dash(request.task.map(|task| task.short())),
             &wants,
             &projects.join(","),
             &expires,

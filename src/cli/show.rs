@@ -7,9 +7,8 @@ use indicatif::{HumanBytes, HumanCount};
 use super::context::Context;
 use super::list::gist;
 use super::output::{Output, counted, or_dash};
-use super::tree::gaps;
 use crate::error::Result;
-use crate::model::{Agreement, Message, Party, Setting, Task, Tokens};
+use crate::model::{Message, Party, Setting, Task, Tokens};
 use crate::ops::{Show, TaskDetail};
 
 pub(super) fn run(context: &Context, show: &Show) -> Result<()> {
@@ -82,7 +81,7 @@ fn print_task(
     out.field("Tokens", Some(format_args!("{input} in ({cached} cached), {output} out")))?;
     out.field("Outcome", Some(task.outcome))?;
     out.field("Last error", profile.error.as_ref())?;
-    out.field("Gaps", joined(gaps(task), ", "))?;
+    out.field("Gaps", joined(task.gaps(), ", "))?;
     out.field("Policy", Some(format_args!("version {}", task.policy_version)))
 }
 
@@ -101,15 +100,7 @@ pub(super) fn ends(message: &Message) -> String {
 
 /// Whatever was not ordinary about a message's delivery, each in brackets.
 pub(super) fn remarks(message: &Message) -> String {
-    let remarks = [
-        (message.refused, "[refused] "),
-        (!message.refused && message.delivered == Some(false), "[not delivered] "),
-        (message.copies == Agreement::Different, "[changed in delivery] "),
-        (message.copies == Agreement::NotCompared, "[copies not compared] "),
-        (message.inferred, "[inferred] "),
-        (message.conflict, "[conflicting records] "),
-    ];
-    remarks.into_iter().filter_map(|(applies, remark)| applies.then_some(remark)).collect()
+    message.remarks().iter().map(|remark| format!("[{remark}] ")).collect()
 }
 
 fn joined(items: impl IntoIterator<Item = impl Display>, separator: &str) -> Option<String> {

@@ -3,8 +3,8 @@
 use super::context::Context;
 use super::output::or_dash;
 use crate::error::Result;
-use crate::model::Rule;
-use crate::ops::{Trail, TrailEntry};
+use crate::ledger::TrailEntry;
+use crate::ops::Trail;
 
 pub(super) fn run(context: &Context, trail: &Trail) -> Result<()> {
     let header = ["INDEX", "TIME (UTC)", "ACTOR", "ACTION", "TASK", "OUTCOME", "REASON"];
@@ -24,26 +24,10 @@ pub(super) fn run(context: &Context, trail: &Trail) -> Result<()> {
 }
 
 /// The actor's words in quotes, then the vault's.
-fn account(TrailEntry { event, reason, cause, flagged, .. }: &TrailEntry) -> String {
-    let glass = if *flagged { "BREAK-GLASS, not signed off" } else { "break-glass" };
-    let remarks = [
-        event.break_glass.then(|| glass.to_owned()),
-        event.subject.as_ref().map(ToString::to_string),
-        event.count.map(|count| count.to_string()),
-        cause.as_ref().map(ToString::to_string),
-        event.extent.transcript.then(|| "transcript".to_owned()),
-        event.extent.tree.then(|| "tree".to_owned()),
-        event.follows.map(|index| format!("see {index}")),
-        event
-            .rule
-            .filter(|rule| *rule != Rule::Operator)
-            .map(|rule| format!("policy {}: {rule}", event.policy_version)),
-        event.origin.as_ref().map(|origin| format!("from {origin}")),
-    ];
-    let remarks: Vec<_> = remarks.into_iter().flatten().collect();
-    let parts = [
-        reason.as_ref().map(|reason| format!("\"{reason}\"")),
-        (!remarks.is_empty()).then(|| format!("({})", remarks.join("; "))),
-    ];
-    parts.into_iter().flatten().collect::<Vec<_>>().join(" ")
+fn account(entry: &TrailEntry) -> String {
+    let remarks = Some(entry.remarks())
+        .filter(|remarks| !remarks.is_empty())
+        .map(|remarks| format!("({remarks})"));
+    let parts = entry.reason.iter().map(|reason| format!("\"{reason}\"")).chain(remarks);
+    parts.collect::<Vec<_>>().join(" ")
 }

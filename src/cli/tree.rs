@@ -4,9 +4,8 @@ use console::{Style, measure_text_width};
 
 use super::context::Context;
 use super::list::asked;
-use super::output::{clip, columns_after, counted, note};
+use super::output::{clip, columns_after, note};
 use crate::error::Result;
-use crate::model::{Outcome, Task};
 use crate::ops::{Branch, Tree};
 
 pub(super) fn run(context: &Context, tree: &Tree) -> Result<()> {
@@ -30,7 +29,7 @@ pub(super) fn run(context: &Context, tree: &Tree) -> Result<()> {
             )])?;
         }
         let (id, name) = (task.id.short() + " ", task.name());
-        let gaps: String = gaps(&task).iter().map(|gap| format!(" [{gap}]")).collect();
+        let gaps: String = task.gaps().iter().map(|gap| format!(" [{gap}]")).collect();
         let room = columns_after(measure_text_width(&[&margin, &id, name, &gaps].concat()) + 2);
         let asked = task
             .summary
@@ -49,30 +48,4 @@ pub(super) fn run(context: &Context, tree: &Tree) -> Result<()> {
         note("There are no tasks to show. `vault ingest` records logs.");
     }
     Ok(())
-}
-
-/// What a reviewer should know is missing, unreadable or guessed.
-pub(super) fn gaps(task: &Task) -> Vec<String> {
-    let flags = [
-        (task.internal, "internal"),
-        (task.placeholder, "log not seen"),
-        (task.parent_inferred, "link inferred"),
-        (task.parent.is_none() && !task.forked_from.is_empty(), "fork"),
-        (task.outcome == Outcome::Unfinished, "unfinished"),
-        (task.outcome == Outcome::Interrupted, "interrupted"),
-        (task.outcome == Outcome::Failed, "failed"),
-    ];
-    let counts = [
-        (task.provider_encrypted, "provider-encrypted"),
-        (task.refused, "refused"),
-        (task.undelivered, "undelivered"),
-    ];
-    let flags = flags.into_iter().filter(|(raised, _)| *raised).map(|(_, flag)| flag.to_owned());
-    let counts = counts
-        .into_iter()
-        .filter(|(count, _)| *count > 0)
-        .map(|(count, what)| format!("{count} {what}"));
-    let changed =
-        (task.changed > 0).then(|| counted(task.changed, "message") + " changed in delivery");
-    flags.chain(counts).chain(changed).collect()
 }

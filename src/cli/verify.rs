@@ -1,11 +1,15 @@
 //! `vault verify` and `vault accept`
 
+use std::path::{Path, PathBuf};
+
 use super::context::Context;
 use super::output::{Output, counted, note};
 use super::prompt;
-use crate::error::Result;
-use crate::ops;
+use crate::error::{Error, ErrorKind, Result};
+use crate::export::bundle::{self, Checked};
+use crate::ledger::{Proof, PublicKey};
 use crate::verify::Verified;
+use crate::{ops, text};
 
 #[derive(clap::Args)]
 pub(super) struct Accept {
@@ -14,8 +18,52 @@ pub(super) struct Accept {
     reason: Option<String>,
 }
 
-pub(super) fn run(context: &Context) -> Result<()> {
-    context.print(&ops::Verify {}, print).map(drop)
+#[derive(clap::Args)]
+#[command(group = clap::ArgGroup::new("evidence").conflicts_with_all(["checkpoint", "deep"]).requires("signer"))]
+pub(super) struct Verify {
+    /// Also prove that the vault has only grown since this checkpoint; may be given more than once
+    #[arg(long, value_name = "FILE")]
+    checkpoint: Vec<PathBuf>,
+    /// Also decrypt everything and check every hash; for the operator, and logged
+    #[arg(long)]
+    deep: bool,
+    /// Check this bundle instead, with no vault
+    #[arg(long, value_name = "FILE", group = "evidence")]
+    bundle: Option<PathBuf>,
+    /// Check this inclusion proof instead, with no vault
+    #[arg(long, value_name = "FILE", group = "evidence")]
+    proof: Option<PathBuf>,
+    /// The key that `vault checkpoint --signer` prints, or a file that holds it
+    #[arg(long, value_name = "KEY", requires = "evidence")]
+    signer: Option<String>,
+}
+
+impl Verify {
+    pub fn run(self, context: &Context) -> Result<()> {
+        let signer = || -> Result<PublicKey> {
+            let key = text::key_or_file(self.signer.as_deref().unwrap_or_default())?;
+            key.parse().map_err(|_| {
+                Error::usage("--signer is neither a key nor a file that holds one")
+                    .hint("`vault checkpoint --signer` prints it")
+            })
+        };
+        if let Some(path) = &self.bundle {
+            let checked = bundle::check(path, &signer()?)?;
+            return Output::one(context.json, &checked, |out| print_bundle(out, &checked));
+        }
+        if let Some(path) = &self.proof {
+            return check_proof(context, path, &signer()?);
+        }
+        let checkpoints =
+            self.checkpoint.iter().map(|path| text::read_note(path)).collect::<Result<_>>()?;
+        let printed = context.print(&ops::Verify { checkpoints, deep: self.deep }, |out, found| {
+            print(out, found)?;
+            self.checkpoint.iter().try_for_each(|path| {
+                out.line(format_args!("The vault has only grown since {}.", path.display()))
+            })
+        });
+        printed.map(drop)
+    }
 }
 
 impl Accept {
@@ -43,13 +91,53 @@ fn print(out: &mut Output, found: Verified) -> Result<()> {
         counted(found.entries, "entry"),
         counted(found.sealed, "sealed value")
     ))?;
+    out.field("Decrypted", found.decrypted.map(|count| format!("{count}; each matches its hash")))?;
     out.row(&[&"Root", &found.root])?;
+    out.row(&[&"Signer key", &found.signer])?;
     out.row(&[&"Operator key", &found.operator])?;
     match found.unanchored {
-        0 => out.line("The operator has countersigned every entry."),
+        0 => out.line("Every entry is countersigned by the operator, or covered by a checkpoint that you kept."),
         open => out.line(format_args!(
             "Someone with the host key could have rewritten the last {}; the next unlock countersigns.",
             counted(open, "entry")
         )),
     }
+}
+
+fn print_bundle(out: &mut Output, checked: &Checked) -> Result<()> {
+    let Checked { at, by, scope, size, entries, content, .. } = checked;
+    out.heading(format_args!(
+        "Verified a bundle of {}, from a ledger of {size}.",
+        counted(*entries, "entry")
+    ))?;
+    out.row(&[&"Scope", &format_args!("{}, {}", scope.tasks(), scope.period)])?;
+    out.row(&[&"Made", &format_args!("{} UTC by {by}", at.brief())])?;
+    out.field(
+        "Content",
+        checked.resealed_to.map(|key| {
+            format!("{}, sealed to key {key}; not opened here", counted(*content, "file"))
+        }),
+    )?;
+    match checked.range.filter(|_| checked.complete) {
+        Some(_) if entries == size => out.line("Complete: it proves that nothing in the ledger was left out."),
+        Some((first, last)) => out.line(format_args!("Complete for entries {first} to {last}: it proves that nothing in that range was left out, and says nothing of the rest.")),
+        None => out.line("Partial: it proves only that these entries exist, and not that no others do."),
+    }
+}
+
+fn check_proof(context: &Context, path: &Path, signer: &PublicKey) -> Result<()> {
+    let proof = Proof::parse(&text::read_note(path)?);
+    let (head, proof) =
+        proof.and_then(|proof| Some((proof.check(signer)?, proof))).ok_or_else(|| {
+            let message = format!(
+                "{} does not prove that an entry is in a ledger which that key signed",
+                path.display()
+            );
+            Error::new(ErrorKind::Unverified, message)
+                .hint("check that the key is the vault's signer, and ask for the proof again")
+        })?;
+    Output::one(context.json, &proof, |out| {
+        out.heading(format_args!("Verified that this is entry {} of {}:", proof.index, head.size))?;
+        out.quote(&proof.leaf)
+    })
 }

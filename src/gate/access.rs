@@ -9,7 +9,7 @@ use crate::lookup;
 use crate::model::{Actor, Digest, Extent, Id, Rule, Task, Time, Verdict};
 use crate::policy::Ability;
 use crate::redact::Clear;
-use crate::store::{Claim, Permit};
+use crate::store::{Permit, Records};
 
 /// Requests live in the charter, which every one of them lengthens.
 const MOST_REQUESTS_EACH: usize = 50;
@@ -17,9 +17,9 @@ const MOST_REQUESTS_EACH: usize = 50;
 /// What a request would decrypt, if it is cleared.
 pub(super) struct Wanted {
     pub extent: Extent,
-    /// Every task whose text it reaches, beyond those that the claims name.
+    /// Every task whose text it reaches, beyond those that the records name.
     pub tasks: Vec<Task>,
-    pub claims: BTreeMap<u64, Claim>,
+    pub records: Records,
 }
 
 impl Hearing<'_> {
@@ -67,12 +67,12 @@ impl Hearing<'_> {
     /// will have to name.
     pub fn clear(
         mut self,
-        task: Id,
-        Wanted { extent, tasks, claims }: Wanted,
+        task: Option<Id>,
+        Wanted { extent, tasks, records }: Wanted,
     ) -> Result<(Permit, Minute)> {
         let reached = tasks.iter().map(|task| (task.id, &task.project));
         let (ids, projects): (BTreeSet<_>, BTreeSet<_>) = reached
-            .chain(claims.values().map(|claim| (claim.task, &claim.project)))
+            .chain(records.claims().into_iter().map(|claim| (claim.task, &claim.project)))
             .map(|(id, project)| (id, project.clone()))
             .unzip();
         let id_bytes: Vec<_> = ids.iter().map(|id| &id.0[..]).collect();
@@ -88,7 +88,7 @@ impl Hearing<'_> {
         let needed =
             projects.iter().map(|project| self.approvals(project)).max().unwrap_or(0) as usize;
         if needed == 0 && !break_glass {
-            return self.permit(claims);
+            return self.permit(records);
         }
         let authority = self.authority.clone();
         let own =
@@ -102,7 +102,7 @@ impl Hearing<'_> {
         if let Some(&(&id, request)) = same.filter(|_| !break_glass) {
             self.minute.event.follows = Some(id);
             let missing = needed.saturating_sub(authority.approvers(request, now).count());
-            return if missing == 0 { self.permit(claims) } else { Err(self.wait(id, missing)) };
+            return if missing == 0 { self.permit(records) } else { Err(self.wait(id, missing)) };
         }
         if own.len() >= MOST_REQUESTS_EACH {
             let error = Error::refused(format!("you have {MOST_REQUESTS_EACH} requests open"))
@@ -127,15 +127,11 @@ impl Hearing<'_> {
             id = index;
             charter.requests.insert(index, request);
         })?;
-        if break_glass { self.permit(claims) } else { Err(self.wait(id, needed)) }
+        if break_glass { self.permit(records) } else { Err(self.wait(id, needed)) }
     }
 
     fn wait(self, request: u64, missing: usize) -> Error {
-        let more = if missing == 1 {
-            "1 more approval".to_owned()
-        } else {
-            format!("{missing} more approvals")
-        };
+        let more = crate::text::counted(missing as u64, "more approval");
         let waiting = Error::refused(format!("request {request} awaits {more}"))
             .hint(format!("ask an approver to run `vault approve {request}`, then run this again"));
         self.close(Verdict::Pending, Some("it needs approval")).err().unwrap_or(waiting)

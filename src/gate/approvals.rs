@@ -28,7 +28,7 @@ impl Gate {
             (authority.decide_answer(&caller.actor, request), intent.action == Act::Approve);
         let event = &mut hearing.minute.event;
         (event.task, event.extent, event.follows) =
-            (Some(request.scope.task), request.scope.extent, Some(id));
+            (request.scope.task, request.scope.extent, Some(id));
         (event.subject, event.break_glass) = (Some(request.by.clone()), request.break_glass);
         if request.by == caller.actor {
             let error = Error::refused("nobody may answer their own request")

@@ -94,7 +94,7 @@ impl Gate {
         if caller.actor != Actor::Operator {
             return Err(not_operator());
         }
-        verify::verify(vault.folder())?;
+        verify::verify(vault.folder(), &[])?;
         let operator = &self.keyring.signing;
         let mut writer = vault.write()?;
         let mut authority = Authority::new(vault.charter_of(operator.public())?)?;
@@ -118,7 +118,7 @@ impl Gate {
         self.witness.write(Seen { head: writer.commit()?, serial }, operator)
     }
 
-    fn hear_operator<'a>(
+    pub(super) fn hear_operator<'a>(
         &'a self,
         vault: &'a Vault,
         caller: &Caller,

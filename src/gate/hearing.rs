@@ -1,7 +1,6 @@
 //! One request before the gate. It is judged and logged under the write lock, so the decision and
 //! its entry rest on the same state of the vault.
 
-use std::collections::BTreeMap;
 use std::sync::{Arc, MutexGuard};
 
 use super::witness::Seen;
@@ -9,9 +8,9 @@ use super::{Caller, Gate, Intent, Origin, failures};
 use crate::charter::{Authority, Charter};
 use crate::error::{Error, Result};
 use crate::ledger::{self, Checkpoint, Detail, Draft, Record};
-use crate::model::{Actor, Event, Time, Verdict};
+use crate::model::{Act, Actor, Event, Time, Verdict};
 use crate::redact::{Clear, Redactor};
-use crate::store::{Claim, Permit, Store, Writer};
+use crate::store::{Permit, Records, Store, Writer};
 use crate::vault::Vault;
 use crate::{lookup, sync};
 
@@ -122,13 +121,18 @@ impl<'a> Hearing<'a> {
         &self.minute.event.actor
     }
 
+    /// The index that the next entry will have.
+    pub fn next_index(&self) -> u64 {
+        self.writer.head().size
+    }
+
     /// Signs the charter's next edition. `change` is told the index that the request's own entry
     /// will have, if it is the next thing logged.
     pub fn amend(&mut self, change: impl FnOnce(&mut Charter, u64)) -> Result<()> {
         let mut charter = self.authority.charter.clone();
         let now = Time::now();
         charter.requests.retain(|_, request| request.is_live(now));
-        change(&mut charter, self.writer.head().size + 1);
+        change(&mut charter, self.next_index() + 1);
         self.serial += 1;
         charter.serial = self.serial;
         self.writer.append(charter.draft(&self.gate.keyring.signing)?).map(drop)
@@ -155,10 +159,25 @@ impl<'a> Hearing<'a> {
         self.gate.witness.remember(Seen { head, serial: self.serial }, &self.gate.keyring.signing)
     }
 
-    /// Logs the request as allowed to decrypt these entries.
-    pub fn permit(self, records: BTreeMap<u64, Claim>) -> Result<(Permit, Minute)> {
+    /// Logs the request as allowed to decrypt these records. An export is also logged as an open
+    /// of each task that it reaches.
+    pub fn permit(self, records: Records) -> Result<(Permit, Minute)> {
         let Self { gate, vault, writer, turn, serial, minute, .. } = self;
-        let permit = writer.permit(minute.draft(Verdict::Allowed, None), records)?;
+        let (follows, mut open) = (Some(writer.head().size), minute.clone());
+        let tasks = std::mem::take(&mut open.event.tasks)
+            .into_iter()
+            .filter(|_| minute.event.action == Act::Export);
+        let opens = tasks.map(|task| {
+            open.event = Event {
+                action: Act::Open,
+                task: Some(task),
+                export: None,
+                follows,
+                ..open.event.clone()
+            };
+            open.draft(Verdict::Allowed, None)
+        });
+        let permit = writer.permit(minute.draft(Verdict::Allowed, None), opens, records)?;
         drop(turn);
         match gate.witness.remember(Seen { head: permit.head(), serial }, &gate.keyring.signing) {
             Ok(()) => Ok((permit, minute)),

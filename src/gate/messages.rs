@@ -14,7 +14,7 @@ use crate::lookup;
 use crate::model::{
     Agreement, Comparison, Extent, Id, Message, MessageCopy, Peer, Rule, Salt, State, Task, Verdict,
 };
-use crate::store::{Claim, Permit, Store};
+use crate::store::{Claim, Permit, Records, Store};
 use crate::vault::Vault;
 
 /// A message with its text.
@@ -53,10 +53,10 @@ impl Gate {
         tree: bool,
         emit: &mut dyn FnMut(Opened) -> Result<()>,
     ) -> Result<()> {
-        let (store, extent) = (vault.store(), Extent { tree, transcript: false });
+        let (store, extent) = (vault.store(), Extent { tree, ..Extent::default() });
         let (mut hearing, task) =
             self.hear(vault, caller, intent)?.find(intent.task.unwrap_or_default(), extent)?;
-        let named = task.id;
+        let named = Some(task.id);
         let Gathered { messages, wanted, left_out } = match gather(&hearing, task, extent) {
             Ok(gathered) => gathered,
             Err(error) => return Err(hearing.deny("its entries cannot be read", error)),
@@ -70,11 +70,11 @@ impl Gate {
                 Some("part of it is in tasks that the request does not cover"),
             ))?;
         }
-        let (mut permit, minute) = hearing.clear(named, wanted)?;
+        let (permit, minute) = hearing.clear(named, wanted)?;
 
         let (mut fault, mut comparisons) = (None, Vec::new());
         for message in messages {
-            match self.open_message(store, &mut permit, message, &mut comparisons) {
+            match self.open_message(store, &permit, message, &mut comparisons) {
                 Ok(opened) => emit(opened)?,
                 Err(error) => drop(fault.get_or_insert(error)),
             }
@@ -98,11 +98,11 @@ impl Gate {
     fn open_message(
         &self,
         store: &Store,
-        permit: &mut Permit,
+        permit: &Permit,
         mut message: Message,
         comparisons: &mut Vec<Record>,
     ) -> Result<Opened> {
-        let mut read = |index: Option<u64>| -> Result<Option<Text>> {
+        let read = |index: Option<u64>| -> Result<Option<Text>> {
             let permitted = index.map(|index| permit.take(store, index)).transpose()?.flatten();
             permitted.map(|permitted| Text::new(self.keyring.unseal(permitted)?)).transpose()
         };
@@ -210,7 +210,11 @@ fn gather(hearing: &Hearing<'_>, top: Task, extent: Extent) -> Result<Gathered> 
         }
         messages.push(message);
     }
-    Ok(Gathered { messages, wanted: Wanted { extent, tasks, claims }, left_out })
+    Ok(Gathered {
+        messages,
+        wanted: Wanted { extent, tasks, records: Records::Entries(claims) },
+        left_out,
+    })
 }
 
 impl Text {

@@ -3,16 +3,16 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::io::Read;
 
-use base64::prelude::{BASE64_STANDARD, Engine};
-use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde::{Deserialize, Serialize};
 
 use super::access::Wanted;
+use super::keyring::Unsealed;
 use super::{Caller, Gate, Intent};
 use crate::error::{Error, Result};
 use crate::ledger::{EntryKind, Record};
 use crate::lookup;
-use crate::model::{Chunk, Extent, Fact, FileRole, Id, Message, Task, Transcript};
-use crate::store::{Claim, Permit, Store};
+use crate::model::{Bytes, Chunk, Extent, Fact, FileRole, Id, Message, Task, Transcript};
+use crate::store::{Claim, Permit, Records, Store};
 use crate::vault::Vault;
 
 /// Which of a task's files are wanted.
@@ -37,8 +37,7 @@ pub struct FilePart {
     /// Policy had secrets removed before sealing, so these are not the source's bytes.
     pub masked: bool,
     /// The bytes, in JSON as base64.
-    #[serde(serialize_with = "encode", deserialize_with = "decode")]
-    pub bytes: Vec<u8>,
+    pub bytes: Bytes,
 }
 
 impl Gate {
@@ -51,10 +50,11 @@ impl Gate {
         files: Files,
         emit: &mut dyn FnMut(FilePart) -> Result<()>,
     ) -> Result<()> {
-        let (store, extent) = (vault.store(), Extent { tree: files.tree, transcript: true });
+        let (store, extent) =
+            (vault.store(), Extent { tree: files.tree, transcript: true, resealed_to: None });
         let (hearing, task) =
             self.hear(vault, caller, intent)?.find(intent.task.unwrap_or_default(), extent)?;
-        let named = task.id;
+        let named = Some(task.id);
         let gathered = lookup::reach(store, task, files.tree)
             .and_then(|tasks| Ok((gather(store, &tasks, files)?, quoted(store, tasks, files)?)));
         let (chunks, tasks) = match gathered {
@@ -64,10 +64,10 @@ impl Gate {
         let claims = chunks.iter().map(|(index, chunk)| {
             (*index, Claim { task: chunk.task, project: chunk.project.clone() })
         });
-        let (mut permit, minute) =
-            hearing.clear(named, Wanted { extent, tasks, claims: claims.collect() })?;
+        let (permit, minute) = hearing
+            .clear(named, Wanted { extent, tasks, records: Records::Entries(claims.collect()) })?;
         for (index, chunk) in chunks {
-            match self.open_chunk(store, &mut permit, index, &chunk) {
+            match self.open_chunk(store, &permit, index, &chunk) {
                 Ok(part) => emit(part)?,
                 Err(error) => return Err(self.fail(vault, minute, &permit, error)),
             }
@@ -78,32 +78,37 @@ impl Gate {
     fn open_chunk(
         &self,
         store: &Store,
-        permit: &mut Permit,
+        permit: &Permit,
         index: u64,
         chunk: &Chunk,
     ) -> Result<FilePart> {
-        /// Masking moves a line into the chunk where it ends, so this is more than the longest.
-        const MOST_BYTES: u64 = 1 << 30;
-
-        let damaged =
-            || Error::unverified(format!("entry {index} does not hold the bytes that it should"));
-        let unsealed = self.keyring.unseal(permit.take(store, index)?.ok_or_else(damaged)?)?;
-        let mut bytes = Vec::new();
-        let limit =
-            if chunk.masked { MOST_BYTES } else { chunk.length.saturating_add(1).min(MOST_BYTES) };
-        zstd::Decoder::with_buffer(&unsealed.content[..])?
-            .take(limit)
-            .read_to_end(&mut bytes)
-            .map_err(|_| damaged())?;
-        if !chunk.masked && bytes.len() as u64 != chunk.length {
-            return Err(damaged());
-        }
+        let permitted = permit.take(store, index)?.ok_or_else(|| {
+            Error::unverified(format!("entry {index} is not the one that was asked for"))
+        })?;
+        let Unsealed { label, content, .. } = self.keyring.unseal(permitted)?;
+        let bytes = Bytes(unpack(index, chunk, &content)?);
         Ok(FilePart {
             file: chunk.file,
-            name: unsealed.label.name.unwrap_or_default(),
+            name: label.name.unwrap_or_default(),
             masked: chunk.masked,
             bytes,
         })
+    }
+}
+
+/// The bytes of a chunk, from its decrypted content.
+pub(super) fn unpack(index: u64, chunk: &Chunk, content: &[u8]) -> Result<Vec<u8>> {
+    /// Masking moves a line into the chunk where it ends, so this is more than the longest.
+    const MOST_BYTES: u64 = 1 << 30;
+
+    let mut bytes = Vec::new();
+    let limit =
+        if chunk.masked { MOST_BYTES } else { chunk.length.saturating_add(1).min(MOST_BYTES) };
+    match zstd::Decoder::with_buffer(content)?.take(limit).read_to_end(&mut bytes) {
+        Ok(length) if chunk.masked || length as u64 == chunk.length => Ok(bytes),
+        _ => {
+            Err(Error::unverified(format!("entry {index} does not hold the bytes that it should")))
+        }
     }
 }
 
@@ -151,11 +156,14 @@ fn gather(store: &Store, tasks: &[Task], files: Files) -> Result<Vec<(u64, Chunk
 
 /// Every task whose text these tasks' files hold: themselves, those whose history they repeat,
 /// and whoever any of those exchanged a message with.
-fn quoted(store: &Store, mut owners: Vec<Task>, files: Files) -> Result<Vec<Task>> {
+pub(super) fn quoted(store: &Store, mut owners: Vec<Task>, files: Files) -> Result<Vec<Task>> {
     let mut quoted = BTreeSet::new();
     if files.side_files && !files.tree {
         // A session's side files hold its agents' tool output too.
         for owner in &owners {
+            if quoted.contains(&owner.id) {
+                continue;
+            }
             quoted.extend(lookup::reach(store, owner.clone(), true)?.iter().map(|task| task.id));
         }
     }
@@ -175,12 +183,4 @@ fn quoted(store: &Store, mut owners: Vec<Task>, files: Files) -> Result<Vec<Task
         quoted.extend(store.messages(owner.id)?.iter().flat_map(Message::tasks));
     }
     quoted.union(&seen).filter_map(|task| store.task(*task).transpose()).collect()
-}
-
-fn encode<S: Serializer>(bytes: &[u8], serializer: S) -> Result<S::Ok, S::Error> {
-    serializer.serialize_str(&BASE64_STANDARD.encode(bytes))
-}
-
-fn decode<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<u8>, D::Error> {
-    BASE64_STANDARD.decode(String::deserialize(input)?).map_err(serde::de::Error::custom)
 }

@@ -221,10 +221,7 @@ impl<'a> Reader<'a> {
                 std::thread::scope(|scope| {
                     let compressing = scope.spawn(|| compressor.compress(bytes));
                     parse();
-                    compressing
-                        .join()
-                        .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-                        .map(Some)
+                    crate::sync::join(compressing).map(Some)
                 })
             }
             _ => {

@@ -36,6 +36,17 @@ pub struct Leaf {
     pub sealed: Option<Digest>,
 }
 
+impl Leaf {
+    /// When what it records happened, from first to last; else when it was written.
+    pub fn activity(&self) -> (Time, Time) {
+        match &self.record {
+            Record::Message(copy) => (copy.at, copy.at),
+            Record::Sighting(Sighting { span: Some(span), .. }) => *span,
+            _ => (self.at, self.at),
+        }
+    }
+}
+
 /// What an entry says.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]

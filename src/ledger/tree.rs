@@ -3,6 +3,7 @@
 //! Each entry is stored with the hashes that appending it completed: its leaf hash, then the root
 //! of every perfect subtree that ends with it. Any root or proof needs only a few of those.
 
+use serde::{Deserialize, Serialize, Serializer};
 use tlog_tiles::{EMPTY_HASH, Hash, HashReader, node_hash, record_hash};
 
 use super::Checkpoint;
@@ -63,13 +64,31 @@ pub fn consistent(earlier: Checkpoint, later: Checkpoint, source: &impl HashSour
         .is_ok()
 }
 
+/// The sibling hashes from a leaf upward. In JSON each is in base64.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(transparent)]
+pub struct Path(pub(super) Vec<Hash>);
+
+impl Serialize for Path {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_seq(self.0.iter().map(Hash::to_string))
+    }
+}
+
+/// The path from an entry's leaf to the root of `head`, unless hashes are missing.
+pub fn prove(head: Checkpoint, index: u64, source: &impl HashSource) -> Option<Path> {
+    tlog_tiles::prove_record(head.size, index, &Reader(source)).ok().map(Path)
+}
+
+/// Whether a path shows that a leaf stands at this index in the tree of `head`.
+pub fn check_inclusion(head: Checkpoint, index: u64, leaf: &[u8], path: &Path) -> bool {
+    tlog_tiles::check_record(&path.0, head.size, Hash(head.root.0), index, record_hash(leaf))
+        .is_ok()
+}
+
 /// Whether a leaf stands at this index in the tree of `head`.
 pub fn includes(head: Checkpoint, index: u64, leaf: &[u8], source: &impl HashSource) -> bool {
-    tlog_tiles::prove_record(head.size, index, &Reader(source))
-        .and_then(|proof| {
-            tlog_tiles::check_record(&proof, head.size, Hash(head.root.0), index, record_hash(leaf))
-        })
-        .is_ok()
+    prove(head, index, source).is_some_and(|path| check_inclusion(head, index, leaf, &path))
 }
 
 struct Reader<'a, S>(&'a S);

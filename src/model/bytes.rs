@@ -1,8 +1,9 @@
-//! Ids, digests and salts.
+//! Ids, digests, salts and other bytes.
 
 use std::fmt;
 use std::str::FromStr;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use rand_core::{OsRng, RngCore};
 use sha2::{Digest as _, Sha256};
 
@@ -81,3 +82,23 @@ impl<const N: usize> FromStr for Hex<N> {
 }
 
 super::serde_as_text!(Hex<const N>);
+
+/// Any number of bytes, which are written in base64.
+#[derive(Clone, Debug)]
+pub struct Bytes(pub Vec<u8>);
+
+impl fmt::Display for Bytes {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&BASE64_STANDARD.encode(&self.0))
+    }
+}
+
+impl FromStr for Bytes {
+    type Err = base64::DecodeError;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        BASE64_STANDARD.decode(text).map(Self)
+    }
+}
+
+super::serde_as_text!(Bytes);

@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Id, is_default};
+use super::{Exported, Id, is_default};
 use crate::redact::Clear;
 
 /// One security entry. Its reason and cause are free text, and are kept beside it.
@@ -25,6 +25,9 @@ pub struct Event {
     /// How much was asked for.
     #[serde(default, skip_serializing_if = "is_default")]
     pub extent: Extent,
+    /// What was exported.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub export: Option<Exported>,
     /// The person whom it concerns, if that is not the actor.
     #[serde(default, skip_serializing_if = "is_default")]
     pub subject: Option<Actor>,
@@ -48,7 +51,7 @@ pub struct Event {
 impl Event {
     /// An entry that names no task.
     pub fn new(actor: Actor, action: Act, outcome: Verdict, policy_version: u32) -> Self {
-        let (task, tasks, extent, subject, origin, rule, break_glass, follows, count) =
+        let (task, tasks, extent, export, subject, origin, rule, break_glass, follows, count) =
             Default::default();
         Self {
             actor,
@@ -57,6 +60,7 @@ impl Event {
             task,
             tasks,
             extent,
+            export,
             subject,
             origin,
             policy_version,
@@ -76,6 +80,9 @@ pub struct Extent {
     pub tree: bool,
     /// Source files, in place of messages.
     pub transcript: bool,
+    /// For an outsider, whose key has this fingerprint.
+    #[serde(skip_serializing_if = "is_default")]
+    pub resealed_to: Option<Id>,
 }
 
 /// A reviewer's name: lower-case ASCII, so that no two names look alike.
@@ -210,6 +217,10 @@ vocabulary! {
         Init = "init",
         /// Messages or a transcript were asked for
         Open = "open",
+        /// An export was asked for
+        Export = "export",
+        /// Everything was decrypted, to check it
+        VerifyDeep = "verify-deep",
         /// Clear data was asked for; only refusals are logged
         Read = "read",
         /// A request was approved, or a break-glass open signed off

@@ -48,6 +48,19 @@ pub struct Message {
 }
 
 impl Message {
+    /// Whatever was not ordinary about its delivery.
+    pub fn remarks(&self) -> Vec<&'static str> {
+        let remarks = [
+            (self.refused, "refused"),
+            (!self.refused && self.delivered == Some(false), "not delivered"),
+            (self.copies == Agreement::Different, "changed in delivery"),
+            (self.copies == Agreement::NotCompared, "copies not compared"),
+            (self.inferred, "inferred"),
+            (self.conflict, "conflicting records"),
+        ];
+        remarks.into_iter().filter_map(|(applies, remark)| applies.then_some(remark)).collect()
+    }
+
     /// The tasks at its ends.
     pub fn tasks(&self) -> impl Iterator<Item = Id> + use<> {
         let to = self.to.filter(|_| self.to != self.from);

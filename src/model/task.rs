@@ -104,6 +104,32 @@ impl Task {
         let name = self.profile.agent.as_ref().or(self.profile.role.as_ref());
         name.map_or(unnamed, Clear::as_str)
     }
+
+    /// What a reviewer should know is missing, unreadable or guessed.
+    pub fn gaps(&self) -> Vec<String> {
+        let flags = [
+            (self.internal, "internal"),
+            (self.placeholder, "log not seen"),
+            (self.parent_inferred, "link inferred"),
+            (self.parent.is_none() && !self.forked_from.is_empty(), "fork"),
+            (self.outcome == Outcome::Unfinished, "unfinished"),
+            (self.outcome == Outcome::Interrupted, "interrupted"),
+            (self.outcome == Outcome::Failed, "failed"),
+        ];
+        let counts = [
+            (self.provider_encrypted, "provider-encrypted"),
+            (self.refused, "refused"),
+            (self.undelivered, "undelivered"),
+        ];
+        let flags =
+            flags.into_iter().filter(|(raised, _)| *raised).map(|(_, flag)| flag.to_owned());
+        let counts = counts
+            .into_iter()
+            .filter(|(count, _)| *count > 0)
+            .map(|(count, what)| format!("{count} {what}"));
+        let changed = (self.changed > 0).then(|| format!("{} changed in delivery", self.changed));
+        flags.chain(counts).chain(changed).collect()
+    }
 }
 
 vocabulary! {

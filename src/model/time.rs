@@ -46,6 +46,11 @@ impl Time {
         self.utc().format("%Y-%m-%d %H:%M:%S").to_string()
     }
 
+    /// Its day in UTC.
+    pub fn date(self) -> NaiveDate {
+        self.utc().date_naive()
+    }
+
     fn utc(self) -> DateTime<Utc> {
         DateTime::from_timestamp_millis(self.0).expect("clamped to chrono's range")
     }
@@ -98,7 +103,7 @@ impl FromStr for Time {
 super::serde_as_text!(Time);
 
 /// A stretch of time that includes both its ends.
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, clap::Args)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, clap::Args)]
 pub struct Period {
     /// From this time on: 2027-01-31 (UTC), an RFC 3339 time, or an age such as 30d
     #[arg(long, value_name = "TIME", value_parser = Period::parse_start)]
@@ -128,6 +133,17 @@ impl Period {
     /// Whether the instant is in the period.
     pub fn contains(self, time: Time) -> bool {
         self.overlaps(time, time)
+    }
+}
+
+impl fmt::Display for Period {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match (self.since.map(Time::brief), self.until.map(Time::brief)) {
+            (Some(since), Some(until)) => write!(f, "{since} to {until} UTC"),
+            (Some(since), None) => write!(f, "from {since} UTC"),
+            (None, Some(until)) => write!(f, "until {until} UTC"),
+            (None, None) => f.write_str("all time"),
+        }
     }
 }
 

@@ -11,8 +11,13 @@ use crate::verify::{Verified, verify};
 
 /// Checks every row and cell.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Verify {}
+#[serde(default, deny_unknown_fields)]
+pub struct Verify {
+    /// Signed checkpoints that were kept elsewhere, which the ledger must have grown from.
+    pub checkpoints: Vec<String>,
+    /// Decrypt everything too, and check every hash. Only the operator may.
+    pub deep: bool,
+}
 
 /// Takes the vault as it stands, in place of the one that the gate last saw.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -25,9 +30,18 @@ impl Operation for Verify {
     const NAME: &'static str = "verify";
     type Item = Verified;
 
+    fn intent(&self) -> Option<Intent<'_>> {
+        self.deep.then(|| Intent::to(Act::VerifyDeep))
+    }
+
     fn run(&self, session: &Session<'_>, emit: Emit<'_, Verified>) -> Result<()> {
-        session.require_somewhere(Ability::Trail)?;
-        emit(verify(session.vault.folder())?)
+        session.require_somewhere(Ability::Trail, Intent::to(Act::Read))?;
+        let mut verified = verify(session.vault.folder(), &self.checkpoints)?;
+        if self.deep {
+            verified.decrypted =
+                Some(session.gate()?.check_everything(session.vault, &session.caller)?);
+        }
+        emit(verified)
     }
 }
 
@@ -48,6 +62,6 @@ impl Operation for Accept {
     fn run(&self, session: &Session<'_>, emit: Emit<'_, Verified>) -> Result<()> {
         check_reason(&self.reason)?;
         session.gate()?.accept(session.vault, &session.caller, self.asked())?;
-        emit(verify(session.vault.folder())?)
+        emit(verify(session.vault.folder(), &[])?)
     }
 }

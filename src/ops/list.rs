@@ -61,8 +61,10 @@ impl Operation for List {
         let store = session.vault.store();
         let below = self.after.as_deref().map(|id| session.find(id, Ability::List)).transpose()?;
         let _snapshot = store.snapshot()?;
+        let typed = self.project.as_deref().map(str::trim);
+        let known = typed.map(|name| store.project(name)).transpose()?.flatten();
         let order = TaskOrder {
-            project: self.project.as_deref().map(str::trim),
+            project: known.as_ref().map(|name| name.as_str()).or(typed),
             below: below.map(|task| (task.started, task.id)),
         };
         let words: Vec<_> = self

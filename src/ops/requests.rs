@@ -4,9 +4,10 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Emit, Operation, Session, TrailEntry};
+use super::{Emit, Operation, Session};
 use crate::error::{Error, Result};
 use crate::gate::Intent;
+use crate::ledger::TrailEntry;
 use crate::model::{Act, Actor, Extent, Id, Time, vocabulary};
 use crate::policy::Ability;
 use crate::redact::Clear;
@@ -28,7 +29,7 @@ pub struct OpenRequest {
     /// When.
     pub at: Time,
     /// The task that they named.
-    pub task: Id,
+    pub task: Option<Id>,
     /// How much of it.
     pub extent: Extent,
     /// Every task that it reaches.

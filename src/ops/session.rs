@@ -6,7 +6,7 @@ use crate::charter::Authority;
 use crate::error::{Error, Result};
 use crate::gate::{Caller, Gate, Intent, Origin};
 use crate::lookup;
-use crate::model::{Act, Rule, Task};
+use crate::model::{Act, Exported, Rule, Task};
 use crate::policy::Ability;
 use crate::redact::Clear;
 use crate::vault::Vault;
@@ -65,21 +65,49 @@ impl<'a> Session<'a> {
         self.passes(|authority| authority.decide(self.caller.actor(), ability, project.as_str()))
     }
 
-    /// Whether the caller may read the trail of every project, and with it what concerns them all.
-    pub(super) fn oversees(&self) -> bool {
-        self.passes(|authority| {
-            authority.policy.decide_everywhere(self.caller.actor(), Ability::Trail)
-        })
+    /// Whether they may in every project, and so with what concerns them all.
+    pub(super) fn may_everywhere(&self, ability: Ability) -> bool {
+        self.passes(|authority| authority.policy.decide_everywhere(self.caller.actor(), ability))
     }
 
     pub(super) fn require_oversight(&self) -> Result<()> {
-        self.require(self.oversees(), "that takes a grant of `trail` on every project")
+        self.require(
+            self.may_everywhere(Ability::Trail),
+            Intent::to(Act::Read),
+            "that takes a grant of `trail` on every project",
+        )
     }
 
-    pub(super) fn require_somewhere(&self, ability: Ability) -> Result<()> {
+    pub(super) fn require_somewhere(&self, ability: Ability, intent: Intent<'_>) -> Result<()> {
         let passes =
             self.passes(|authority| authority.policy.decide_anywhere(self.caller.actor(), ability));
-        self.require(passes, &format!("that takes a grant of `{ability}`"))
+        self.require(passes, intent, &format!("that takes a grant of `{ability}`"))
+    }
+
+    /// Finds a project that has tasks and that the caller may see in this way.
+    pub(super) fn find_project(
+        &self,
+        typed: &str,
+        ability: Ability,
+        intent: Intent<'_>,
+    ) -> Result<Clear> {
+        let granted =
+            self.passes(|authority| authority.decide(self.caller.actor(), ability, typed.trim()));
+        self.require(
+            granted,
+            intent,
+            &format!("that takes a grant of `{ability}` on the project"),
+        )?;
+        let found = self.vault.store().project(typed.trim())?;
+        found.ok_or_else(|| {
+            Error::failed("no task is in a project of that name")
+                .hint("`vault list` shows each task's project")
+        })
+    }
+
+    /// Logs an export of clear data, and returns its entry.
+    pub(super) fn log_export(&self, intent: Intent<'_>, export: &Exported) -> Result<u64> {
+        Gate::log_export(self.gate().ok(), self.vault, &self.caller, intent, export)
     }
 
     /// Finds a task that the caller may see in this way. A refusal is logged, so no snapshot may
@@ -101,12 +129,12 @@ impl<'a> Session<'a> {
         }
     }
 
-    fn require(&self, passes: bool, otherwise: &str) -> Result<()> {
+    fn require(&self, passes: bool, intent: Intent<'_>, otherwise: &str) -> Result<()> {
         if passes {
             return Ok(());
         }
         let error = Error::refused(otherwise).hint("ask the operator for one");
-        Err(self.gate()?.refuse(self.vault, &self.caller, Intent::to(Act::Read), otherwise, error))
+        Err(self.gate()?.refuse(self.vault, &self.caller, intent, otherwise, error))
     }
 
     fn passes(&self, decide: impl FnOnce(&Authority) -> Rule) -> bool {

@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 use super::{Emit, Operation, Session};
 use crate::error::Result;
 use crate::ledger::{EntryKind, Record};
-use crate::link;
-use crate::model::{Action, ActionNote, Change, Id, Message, Setting, Task, Transcript};
+use crate::lookup;
+use crate::model::{Action, Change, Id, Message, Setting, Task, Transcript};
 use crate::policy::Ability;
 use crate::store::Store;
 
@@ -47,10 +47,6 @@ impl Operation for Show {
         let store = session.vault.store();
         let task = session.find(&self.task, Ability::List)?;
         let _snapshot = store.snapshot()?;
-        let mut inherited = Vec::new();
-        for &source in &task.forked_from {
-            inherited.extend(action_notes(store, source)?.into_iter().map(|note| note.call));
-        }
         let chunks = store.entries(task.id, EntryKind::Chunk)?;
         let chunks = chunks.iter().filter_map(|entry| match &entry.leaf.record {
             Record::Chunk(chunk) => Some((entry.index, chunk)),
@@ -60,17 +56,11 @@ impl Operation for Show {
             children: store.children(Some(task.id))?,
             history: history(store, task.id)?,
             messages: store.messages(task.id)?,
-            actions: link::actions(action_notes(store, task.id)?, inherited),
+            actions: lookup::actions(store, &task)?,
             files: Transcript::assemble(chunks),
             task,
         })
     }
-}
-
-fn action_notes(store: &Store, task: Id) -> Result<Vec<ActionNote>> {
-    let details =
-        store.entries(task, EntryKind::Actions)?.into_iter().filter_map(|entry| entry.detail);
-    Ok(details.flat_map(|detail| detail.actions).collect())
 }
 
 fn history(store: &Store, task: Id) -> Result<Vec<Change>> {

@@ -4,10 +4,10 @@ use serde::{Deserialize, Serialize};
 
 use super::{Emit, Operation, Session};
 use crate::error::Result;
-use crate::ledger::{Entry, EntryKind, Record};
-use crate::model::{Act, Event, Period, Time, Verdict, is_default};
+use crate::gate::Intent;
+use crate::ledger::{EntryKind, TrailEntry};
+use crate::model::{Act, Event, Period, Verdict};
 use crate::policy::Ability;
-use crate::redact::Clear;
 
 /// Security entries, oldest first.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, clap::Args)]
@@ -34,41 +34,12 @@ pub struct Trail {
     pub after: Option<u64>,
 }
 
-/// One entry of the trail.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct TrailEntry {
-    /// Its place in the ledger.
-    pub index: u64,
-    /// When it was written.
-    pub at: Time,
-    /// Who, what and with which outcome.
-    #[serde(flatten)]
-    pub event: Event,
-    /// The reason that the actor gave.
-    pub reason: Option<Clear>,
-    /// The vault's own account.
-    pub cause: Option<Clear>,
-    /// It is a break-glass open that nobody has signed off.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub flagged: bool,
-}
-
-impl TrailEntry {
-    /// The entry, if it is one of the trail.
-    pub fn new(entry: Entry) -> Option<Self> {
-        let Record::Event(event) = entry.leaf.record else { return None };
-        let (reason, cause) =
-            entry.detail.map(|detail| (detail.reason, detail.cause)).unwrap_or_default();
-        Some(Self { index: entry.index, at: entry.leaf.at, event, reason, cause, flagged: false })
-    }
-}
-
 impl Operation for Trail {
     const NAME: &'static str = "trail";
     type Item = TrailEntry;
 
     fn run(&self, session: &Session<'_>, emit: Emit<'_, TrailEntry>) -> Result<()> {
-        session.require_somewhere(Ability::Trail)?;
+        session.require_somewhere(Ability::Trail, Intent::to(Act::Read))?;
         let task = self
             .task
             .as_deref()
@@ -76,10 +47,8 @@ impl Operation for Trail {
             .transpose()?
             .map(|task| task.id);
         // The trail must stay readable when the charter is not.
-        let requests = session
-            .authority()
-            .map(|authority| authority.charter.requests.clone())
-            .unwrap_or_default();
+        let flagged =
+            session.authority().map(|authority| authority.charter.flagged()).unwrap_or_default();
         let admits = |TrailEntry { at, event, .. }: &TrailEntry| {
             self.actor
                 .as_ref()
@@ -94,8 +63,7 @@ impl Operation for Trail {
             if let Some(entry) = TrailEntry::new(entry).filter(admits)
                 && may_see(session, &entry.event)?
             {
-                let flagged = requests.get(&entry.index).is_some_and(|request| request.break_glass);
-                emit(TrailEntry { flagged, ..entry })?;
+                emit(TrailEntry { flagged: flagged.contains(&entry.index), ..entry })?;
             }
             Ok(true)
         })
@@ -105,7 +73,7 @@ impl Operation for Trail {
 /// An entry goes with the project of the task that it names. One that names none is about the whole
 /// vault, and would also show which ids do not exist.
 fn may_see(session: &Session<'_>, event: &Event) -> Result<bool> {
-    if session.oversees() {
+    if session.may_everywhere(Ability::Trail) {
         return Ok(true);
     }
     for task in

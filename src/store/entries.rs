@@ -1,6 +1,7 @@
 //! Reading the ledger.
 
 use std::collections::HashMap;
+use std::ops::Range;
 
 use rusqlite::Row;
 
@@ -46,6 +47,28 @@ impl Store {
     ) -> Result<()> {
         let sql = "SELECT idx, leaf, detail FROM ledger WHERE kind = ? AND idx >= ? ORDER BY idx";
         self.scan(sql, (kind.as_str(), from), |row| each(entry(row)?))
+    }
+
+    /// Hands over a range of entries, each with its leaf and its detail exactly as they are stored.
+    pub fn each_stored(
+        &self,
+        range: Range<u64>,
+        mut each: impl FnMut(Entry, &str, Option<&str>) -> Result<()>,
+    ) -> Result<()> {
+        let sql = "SELECT idx, leaf, detail FROM ledger WHERE idx >= ? AND idx < ? ORDER BY idx";
+        self.scan(sql, (range.start.min(range.end), range.end), |row| {
+            each(entry(row)?, row.get_ref(1)?.as_str()?, row.get_ref(2)?.as_str_or_null()?)
+                .map(|()| true)
+        })
+    }
+
+    pub fn first_with_key(&self, key: Id) -> Result<Option<Entry>> {
+        self.first("SELECT idx, leaf, detail FROM ledger WHERE key = ? ORDER BY idx", [key], entry)
+    }
+
+    /// The entries before this one that have a sealed value.
+    pub fn sealed_before(&self, index: u64) -> Result<Vec<u64>> {
+        self.all("SELECT idx FROM sealed WHERE idx < ?", [index], value)
     }
 
     /// A task's entries of one kind, in ledger order.

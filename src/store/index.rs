@@ -88,6 +88,12 @@ impl Store {
         Ok(self.latest(EntryKind::Indexed)?.map_or(0, |entry| entry.index))
     }
 
+    /// The first entry that the index should reflect and does not yet.
+    pub fn first_unindexed(&self) -> Result<Option<u64>> {
+        let sql = "SELECT min(idx) FROM ledger WHERE kind IN ('sighting', 'message', 'comparisons') AND idx > ?";
+        Ok(self.first(sql, [self.indexed()?], value)?.flatten())
+    }
+
     /// Loads a task's family, as far as entries before `limit` tell of it.
     pub(super) fn family(&self, task: Id, limit: u64) -> Result<Family> {
         let sql = "SELECT idx, leaf, detail FROM ledger

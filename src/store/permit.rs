@@ -1,26 +1,35 @@
 //! No log entry, no plaintext. Decryption takes a [`Permitted`], which only a [`Permit`] hands
 //! out, which only a committed write makes.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Store, Writer, entries};
 use crate::error::{Error, Result};
-use crate::ledger::{self, Checkpoint, Draft, Entry};
-use crate::model::{Digest, Id};
+use crate::ledger::{self, Checkpoint, Draft, Entry, Record};
+use crate::model::{Chunk, Digest, Id, MessageCopy};
 use crate::redact::Clear;
 
 /// Whose content a request was judged to be asking for.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Claim {
     pub task: Id,
     pub project: Clear,
 }
 
-/// Proof that a request is in the trail, and the entries that it may have decrypted.
+/// The sealed values that a request is for.
+pub(crate) enum Records {
+    /// These entries, each with whose it is taken to be.
+    Entries(BTreeMap<u64, Claim>),
+    /// All that these tasks have.
+    Tasks(BTreeSet<Claim>),
+    Everything,
+}
+
+/// Proof that a request is in the trail, and what it may have decrypted.
 pub(crate) struct Permit {
     index: u64,
     head: Checkpoint,
-    records: BTreeMap<u64, Claim>,
+    records: Records,
 }
 
 /// One sealed value that may be decrypted.
@@ -30,10 +39,39 @@ pub(crate) struct Permitted {
     file: Vec<u8>,
 }
 
+impl Claim {
+    /// Whose content an entry has, if it has any.
+    pub fn of(record: &Record) -> Option<Self> {
+        match record {
+            Record::Message(MessageCopy { task, project, hash: Some(_), .. })
+            | Record::Chunk(Chunk { task, project, hash: Some(_), .. }) => {
+                Some(Self { task: *task, project: project.clone() })
+            }
+            _ => None,
+        }
+    }
+}
+
+impl Records {
+    pub fn claims(&self) -> Vec<&Claim> {
+        match self {
+            Self::Entries(claims) => claims.values().collect(),
+            Self::Tasks(claims) => claims.iter().collect(),
+            Self::Everything => Vec::new(),
+        }
+    }
+}
+
 impl Writer<'_> {
-    /// Commits the entry that allows `records` to be decrypted.
-    pub fn permit(mut self, request: Draft, records: BTreeMap<u64, Claim>) -> Result<Permit> {
+    /// Commits the entry that allows `records` to be decrypted, and any that follow from it.
+    pub fn permit(
+        mut self,
+        request: Draft,
+        following: impl IntoIterator<Item = Draft>,
+        records: Records,
+    ) -> Result<Permit> {
         let index = self.append(request)?;
+        following.into_iter().try_for_each(|draft| self.append(draft).map(drop))?;
         Ok(Permit { index, head: self.commit()?, records })
     }
 }
@@ -49,23 +87,36 @@ impl Permit {
         self.head
     }
 
-    /// Fetches a record, if the permit names it, and checks that it is what the ledger committed to.
-    pub fn take(&mut self, store: &Store, index: u64) -> Result<Option<Permitted>> {
-        let Some(claim) = self.records.remove(&index) else { return Ok(None) };
+    /// Fetches a value, if the permit covers it, and checks that it is what the ledger committed to.
+    pub fn take(&self, store: &Store, index: u64) -> Result<Option<Permitted>> {
+        if index >= self.index
+            || matches!(&self.records, Records::Entries(claims) if !claims.contains_key(&index))
+        {
+            return Ok(None);
+        }
         let sql =
             "SELECT idx, leaf, detail, value FROM ledger JOIN sealed USING (idx) WHERE idx = ?";
         let found = store.first(sql, [index], |row| {
             let (entry, file): (_, Vec<u8>) = (entries::entry(row)?, row.get(3)?);
             let intact = entry.leaf.sealed == Some(Digest::of(&[&file]))
                 && ledger::includes(self.head, index, row.get_ref(1)?.as_bytes()?, store);
-            Ok(intact.then_some((entry, file)))
+            Ok(Claim::of(&entry.leaf.record).filter(|_| intact).map(|claim| Permitted {
+                entry,
+                claim,
+                file,
+            }))
         })?;
-        let (entry, file) = found.flatten().ok_or_else(|| {
+        let found = found.flatten().ok_or_else(|| {
             Error::unverified(format!(
                 "the sealed value of entry {index} is missing or is not the one that was recorded"
             ))
         })?;
-        Ok(Some(Permitted { entry, claim, file }))
+        let covered = match &self.records {
+            Records::Entries(claims) => claims.get(&index) == Some(&found.claim),
+            Records::Tasks(claims) => claims.contains(&found.claim),
+            Records::Everything => true,
+        };
+        Ok(covered.then_some(found))
     }
 }
 

@@ -3,6 +3,7 @@
 use super::{Store, body, value};
 use crate::error::Result;
 use crate::model::{Id, Message, Task, Time};
+use crate::redact::Clear;
 
 /// Which tasks to go through, newest first.
 #[derive(Clone, Copy, Default)]
@@ -40,6 +41,22 @@ impl Store {
                 each,
             ),
         }
+    }
+
+    /// The project of this name, or else of this name in another letter case.
+    pub fn project(&self, name: &str) -> Result<Option<Clear>> {
+        let exact =
+            self.first("SELECT json_quote(project) FROM tasks WHERE project = ?", [name], body)?;
+        exact.map_or_else(
+            || {
+                self.first(
+                    "SELECT json_quote(project) FROM tasks WHERE project = ? COLLATE NOCASE",
+                    [name],
+                    body,
+                )
+            },
+            |found| Ok(Some(found)),
+        )
     }
 
     /// A task's children, or with `None` the roots, oldest first.

@@ -4,7 +4,7 @@ use rusqlite::{Transaction, TransactionBehavior};
 
 use super::Store;
 use crate::error::{Error, Result};
-use crate::ledger::{Checkpoint, Draft, Frontier, SigningKey};
+use crate::ledger::{Checkpoint, Draft, Frontier, PublicKey, SigningKey};
 use crate::model::{Time, vocabulary};
 
 vocabulary! {
@@ -31,17 +31,19 @@ impl Store {
     /// on top of it would make a forgery good.
     pub fn write<'a>(&'a self, host: &'a SigningKey) -> Result<Writer<'a>> {
         let mut writer = self.write_first(host)?;
-        let signed =
-            host.public().open_checkpoint(&host.public().name(), &self.checkpoint(Signer::Host)?);
-        let frontier = Frontier::load(self.size()?, self)
-            .filter(|frontier| Some(frontier.checkpoint()) == signed);
-        writer.frontier = frontier.ok_or_else(|| {
-            Error::unverified(
-                "the ledger is not the one that was last signed, so nothing can be added to it",
-            )
-            .hint("run `vault verify` to find the first bad entry")
-        })?;
+        writer.frontier = self.signed_frontier(host.public())?;
         Ok(writer)
+    }
+
+    /// The edge of the ledger's tree, if that is the tree which the host last signed.
+    pub fn signed_frontier(&self, host: &PublicKey) -> Result<Frontier> {
+        let signed = host.open_checkpoint(&host.name(), &self.checkpoint(Signer::Host)?);
+        Frontier::load(self.size()?, self)
+            .filter(|frontier| Some(frontier.checkpoint()) == signed)
+            .ok_or_else(|| {
+                Error::unverified("the ledger is not the one that was last signed")
+                    .hint("run `vault verify` to find the first bad entry")
+            })
     }
 
     /// Starts a ledger.

@@ -1,0 +1,166 @@
+//! Which tasks, messages and trail entries an export holds.
+
+use std::cell::RefCell;
+use std::collections::{BTreeSet, HashMap, HashSet};
+
+use crate::error::Result;
+use crate::ledger::{Entry, EntryKind, Record, TrailEntry};
+use crate::lookup;
+use crate::model::{Action, Event, Exported, Id, Message, Period, Sighting, Task, Time};
+use crate::redact::Clear;
+use crate::store::{Store, TaskOrder};
+
+pub(crate) struct Selection<'a> {
+    pub scope: Exported,
+    store: &'a Store,
+    granted: &'a dyn Fn(&Clear) -> bool,
+    tree: Option<HashSet<Id>>,
+    /// When each task lately asked about ran, if it is one of those selected.
+    spans: RefCell<HashMap<Id, Option<(Time, Time)>>>,
+}
+
+/// One thing that an export lists.
+pub(super) enum Item<'a> {
+    Task(&'a Task),
+    Message(&'a Task, &'a Message),
+    Action(&'a Task, &'a Action),
+    Trail(&'a TrailEntry),
+}
+
+impl<'a> Selection<'a> {
+    /// What is in `scope` and in a project that is `granted`.
+    pub fn new(
+        store: &'a Store,
+        scope: Exported,
+        granted: &'a dyn Fn(&Clear) -> bool,
+    ) -> Result<Self> {
+        let top = scope.tree.map(|task| store.task(task)).transpose()?.flatten();
+        let tasks = top.map(|top| lookup::reach(store, top, true)).transpose()?;
+        let tree = scope.tree.map(|_| tasks.iter().flatten().map(|task| task.id).collect());
+        Ok(Self { scope, store, granted, tree, spans: RefCell::default() })
+    }
+
+    /// Hands over the tasks that were active in the period, newest first.
+    pub fn each_task(&self, mut each: impl FnMut(Task) -> Result<()>) -> Result<()> {
+        let mut visit = |task: Task| {
+            let wanted = self.covers(&task) && self.scope.period.overlaps(task.started, task.ended);
+            if wanted { each(task) } else { Ok(()) }
+        };
+        let Some(tree) = &self.tree else {
+            let order =
+                TaskOrder { project: self.scope.project.as_ref().map(Clear::as_str), below: None };
+            return self.store.each_task(order, |task| visit(task).map(|()| true));
+        };
+        let mut tasks = tree
+            .iter()
+            .filter_map(|id| self.store.task(*id).transpose())
+            .collect::<Result<Vec<_>>>()?;
+        tasks.sort_by_key(|task| (task.started, task.id));
+        tasks.into_iter().rev().try_for_each(visit)
+    }
+
+    /// Hands over each task followed by its messages and actions of the period, and then the
+    /// trail. A message between two of the tasks comes once.
+    pub(super) fn each_item(
+        &self,
+        flagged: &BTreeSet<u64>,
+        mut each: impl FnMut(Item<'_>) -> Result<()>,
+    ) -> Result<()> {
+        let period = self.scope.period;
+        self.each_task(|task| {
+            each(Item::Task(&task))?;
+            for message in
+                self.store.messages(task.id)?.iter().filter(|message| period.contains(message.at))
+            {
+                let first = message.tasks().next().filter(|first| *first != task.id);
+                if !first.map_or(Ok(false), |first| self.lists(first))? {
+                    each(Item::Message(&task, message))?;
+                }
+            }
+            let actions = lookup::actions(self.store, &task)?;
+            actions
+                .iter()
+                .filter(|action| period.contains(action.at))
+                .try_for_each(|action| each(Item::Action(&task, action)))
+        })?;
+        self.store.each_entry(EntryKind::Event, 0, |entry| {
+            if let Some(entry) = TrailEntry::new(entry).filter(|entry| period.contains(entry.at))
+                && self.concerns(&entry.event)?
+            {
+                each(Item::Trail(&TrailEntry {
+                    flagged: flagged.contains(&entry.index),
+                    ..entry
+                }))?;
+            }
+            Ok(true)
+        })
+    }
+
+    /// When a task ran, if it is one of those selected, whatever the period.
+    pub(super) fn span(&self, task: Id) -> Result<Option<(Time, Time)>> {
+        const MOST_REMEMBERED: usize = 1 << 16;
+
+        let mut spans = self.spans.borrow_mut();
+        if let Some(span) = spans.get(&task) {
+            return Ok(*span);
+        }
+        if spans.len() >= MOST_REMEMBERED {
+            spans.clear();
+        }
+        let span = self
+            .store
+            .task(task)?
+            .filter(|task| self.covers(task))
+            .map(|task| (task.started, task.ended));
+        Ok(*spans.entry(task).or_insert(span))
+    }
+
+    /// Whether [`Self::each_task`] hands this task over.
+    pub(super) fn lists(&self, task: Id) -> Result<bool> {
+        Ok(self
+            .span(task)?
+            .is_some_and(|(started, ended)| self.scope.period.overlaps(started, ended)))
+    }
+
+    /// Whether a ledger entry is one of those selected.
+    pub(super) fn holds(&self, entry: &Entry) -> Result<bool> {
+        let (period, (first, last)) = (self.scope.period, entry.leaf.activity());
+        Ok(match (&entry.leaf.record, entry.leaf.record.task()) {
+            _ if !self.scope.is_partial() && period == Period::default() => true,
+            (Record::Event(event), _) => period.contains(first) && self.concerns(event)?,
+            (_, None) => period.contains(first) && !self.scope.is_partial(),
+            // Another project's log may speak of a selected task, and that is still its own data.
+            (Record::Sighting(sighting), _) if !(self.granted)(&sighting.project) => false,
+            (Record::Message(_) | Record::Sighting(Sighting { span: Some(_), .. }), Some(task)) => {
+                period.overlaps(first, last) && self.span(task)?.is_some()
+            }
+            (_, Some(task)) => self.lists(task)?,
+        })
+    }
+
+    /// Whether a trail entry bears on the selected tasks. A change of people, policy or keys
+    /// bears on them all, but is not for someone whose grants cover only some.
+    pub(super) fn concerns(&self, event: &Event) -> Result<bool> {
+        if !self.scope.is_partial() {
+            return Ok(true);
+        }
+        for &task in event.task.iter().chain(&event.tasks) {
+            if self.span(task)?.is_some() {
+                return Ok(true);
+            }
+        }
+        let is_general = event.task.is_none() && event.tasks.is_empty();
+        let elsewhere = event
+            .export
+            .as_ref()
+            .and_then(|export| export.project.as_ref())
+            .is_some_and(|project| Some(project) != self.scope.project.as_ref());
+        Ok(is_general && !self.scope.restricted && !elsewhere)
+    }
+
+    fn covers(&self, task: &Task) -> bool {
+        (self.granted)(&task.project)
+            && self.scope.project.as_ref().is_none_or(|project| *project == task.project)
+            && self.tree.as_ref().is_none_or(|tree| tree.contains(&task.id))
+    }
+}
