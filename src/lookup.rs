@@ -3,9 +3,10 @@
 use std::collections::{HashSet, VecDeque};
 
 use crate::error::{Error, Result};
-use crate::ledger::EntryKind;
+use crate::ledger::{Entry, EntryKind, Record};
 use crate::link;
-use crate::model::{Action, ActionNote, Id, Task};
+use crate::model::{Action, ActionNote, Id, Message, Task};
+use crate::redact::Clear;
 use crate::store::Store;
 
 /// The task that has this id, its own or its source's, or is alone in having one that starts so.
@@ -122,4 +123,29 @@ fn action_notes(store: &Store, task: Id) -> Result<Vec<ActionNote>> {
     let details =
         store.entries(task, EntryKind::Actions)?.into_iter().filter_map(|entry| entry.detail);
     Ok(details.flat_map(|detail| detail.actions).collect())
+}
+
+/// A task's messages, for someone who may see only the `granted` projects. Where the copy that
+/// describes a message is another project's, the task's own describes it instead.
+pub(crate) fn messages(
+    store: &Store,
+    task: Id,
+    granted: Option<&dyn Fn(&Clear) -> bool>,
+) -> Result<Vec<Message>> {
+    let mut messages = store.messages(task)?;
+    let Some(granted) = granted else { return Ok(messages) };
+    let visible = |index| -> Result<_> {
+        let Entry { leaf, detail, .. } = store.entry(index)?;
+        let Record::Message(copy) = leaf.record else { return Ok(None) };
+        Ok(granted(&copy.project)
+            .then(|| (index, copy.state, copy.hash, detail.and_then(|detail| detail.summary))))
+    };
+    for message in messages.iter_mut().filter(|message| message.tasks().any(|end| end != task)) {
+        if visible(message.entry)?.is_none() {
+            let own = message.other_entry.take().map(visible).transpose()?.flatten();
+            (message.entry, message.state, message.hash, message.summary) =
+                own.unwrap_or((message.entry, message.state, None, None));
+        }
+    }
+    Ok(messages)
 }

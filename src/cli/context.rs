@@ -11,7 +11,7 @@ use super::prompt::{self, Terminal};
 use super::remote::{self, Remote};
 use crate::error::{AtPath, Error, Result};
 use crate::gate::{Gate, Intent, Lock};
-use crate::ops::{Operation, Session};
+use crate::ops::{Operation, Session, TestPolicy};
 use crate::text;
 use crate::vault::Vault;
 
@@ -98,6 +98,9 @@ impl Context {
                 "a reviewer works through a server, and none was named",
                 None,
             ));
+        }
+        if self.person.is_some() && O::NAME != TestPolicy::NAME {
+            note("Without --server this reads the vault's own folder, and --as changes nothing.");
         }
         let vault = self.open_vault()?;
         let gate = operation.intent().map(|intent| self.unlock(&vault, intent)).transpose()?;

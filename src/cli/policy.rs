@@ -62,6 +62,12 @@ fn apply(context: &Context, file: &Path) -> Result<()> {
     let charter = context.open_vault()?.charter()?;
     let text: String = text::read(file)?.lines().flat_map(|line| [line, "\n"]).collect();
     let policy = policy::Policy::parse(&text).at(file)?;
+    if text.trim().is_empty() {
+        return Err(Error::failed("it is empty").hint(
+            "to remove every grant and restriction, apply a file that holds only [defaults]",
+        ))
+        .at(file);
+    }
     let replaces = charter.policy_version;
     if text == charter.policy {
         let unchanged = json!({ "version": replaces, "unchanged": true });

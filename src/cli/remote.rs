@@ -158,7 +158,7 @@ pub(super) fn no_server(
             Origin::local(),
             context.person.as_deref(),
             intent,
-            "no server was running",
+            "no server was running, so the name is unproven",
             Error::refused(why).hint(hint),
         ),
         None => Error::refused(why).hint(hint),

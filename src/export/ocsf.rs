@@ -104,12 +104,7 @@ impl Mapper<'_> {
                 .filter(|context| context.1.contains_key(&entry.index))
             {
                 Some(context) => {
-                    return Ok(self.message(
-                        entry.index,
-                        copy,
-                        &context.0,
-                        &context.1[&entry.index],
-                    ));
+                    return Ok(self.message(&entry, copy, &context.0, &context.1[&entry.index]));
                 }
                 // A fork's repetition, or text that turned out to be no reply.
                 None => json!({ "project": copy.project, "superseded": true }),
@@ -159,8 +154,9 @@ impl Mapper<'_> {
     }
 
     /// The first copy to be recorded stands for the message; the other party's is a read of it.
-    fn message(&self, index: u64, copy: &MessageCopy, task: &Task, message: &Message) -> Mapped {
-        let is_first = message.other_entry.is_none_or(|other| index == other.min(message.entry));
+    fn message(&self, entry: &Entry, copy: &MessageCopy, task: &Task, message: &Message) -> Mapped {
+        let is_first =
+            message.other_entry.is_none_or(|other| entry.index == other.min(message.entry));
         let kind = match message.kind {
             _ if !is_first => API_READ,
             Kind::Prompt | Kind::Spawn => API_CREATE,
@@ -182,7 +178,7 @@ impl Mapper<'_> {
             "actor": actor, "api": { "operation": message.kind }, "src_endpoint": { "name": self.origin }, "ai_model": model,
             "resources": message.to.and_then(Party::task).map(|to| [json!({ "uid": to, "type": "task" })]),
             "status_id": match message.delivered { Some(true) => 1, Some(false) => 2, None => 0 },
-            "message": message.summary,
+            "message": entry.detail.as_ref().and_then(|detail| detail.summary.as_ref()),
         });
         let own = json!({
             "task": copy.task, "project": copy.project, "message": message.id, "kind": message.kind, "from": message.from, "to": message.to,

@@ -69,9 +69,12 @@ impl<'a> Selection<'a> {
         let period = self.scope.period;
         self.each_task(|task| {
             each(Item::Task(&task))?;
-            for message in
-                self.store.messages(task.id)?.iter().filter(|message| period.contains(message.at))
-            {
+            let messages = lookup::messages(
+                self.store,
+                task.id,
+                self.scope.restricted.then_some(self.granted),
+            )?;
+            for message in messages.iter().filter(|message| period.contains(message.at)) {
                 let first = message.tasks().next().filter(|first| *first != task.id);
                 if !first.map_or(Ok(false), |first| self.lists(first))? {
                     each(Item::Message(&task, message))?;

@@ -12,7 +12,7 @@ use crate::redact::Clear;
 use crate::store::{Permit, Records};
 
 /// Requests live in the charter, which every one of them lengthens.
-const MOST_REQUESTS_EACH: usize = 50;
+const MOST_REQUESTS_EACH: usize = 100;
 
 /// What a request would decrypt, if it is cleared.
 pub(super) struct Wanted {
@@ -104,9 +104,23 @@ impl Hearing<'_> {
             let missing = needed.saturating_sub(authority.approvers(request, now).count());
             return if missing == 0 { self.permit(records) } else { Err(self.wait(id, missing)) };
         }
+        if let Some(&(&id, request)) =
+            own.iter().rfind(|(_, request)| request.scope == scope && !break_glass)
+        {
+            // Asking again takes a new reason, and the trail links it to the refusal.
+            self.minute.event.follows = Some(id);
+            let earlier = self.store().entry(id).ok().and_then(|entry| entry.detail?.reason);
+            if let Some(denier) =
+                request.denied_by.as_ref().filter(|_| earlier == self.minute.reason)
+            {
+                let error = Error::refused(format!("{denier} turned down request {id}"))
+                    .hint("to ask again, give a new reason");
+                return Err(self.deny("the request was turned down", error));
+            }
+        }
         if own.len() >= MOST_REQUESTS_EACH {
             let error = Error::refused(format!("you have {MOST_REQUESTS_EACH} requests open"))
-                .hint("have some answered; `vault requests` lists them");
+                .hint("wait for some to lapse or be signed off; `vault requests` lists them");
             return Err(self.deny("too many open requests", error));
         }
 

@@ -30,7 +30,7 @@ pub(super) struct Hearing<'a> {
 #[derive(Clone)]
 pub(super) struct Minute {
     pub event: Event,
-    reason: Option<Clear>,
+    pub reason: Option<Clear>,
     redactor: Redactor,
 }
 
@@ -49,7 +49,11 @@ impl Gate {
             Ok(authority) => authority,
             Err(error) => {
                 // Not countersigned: this history is not one to vouch for.
-                let minute = Minute::new(caller, intent, None);
+                let minute = Minute::new(
+                    caller,
+                    intent,
+                    vault.charter().and_then(Authority::new).ok().as_ref(),
+                );
                 writer.append(minute.draft(Verdict::Denied, Some(TAMPERED)))?;
                 writer.commit()?;
                 return Err(error);
@@ -199,7 +203,10 @@ impl Minute {
             break_glass: intent.break_glass,
             ..Event::new(caller.actor.clone(), intent.action, Verdict::Pending, policy_version)
         };
-        Self { event, reason: intent.reason.map(|reason| redactor.note(reason)), redactor }
+        // Without a policy to say which terms are secret, no free text is safe to keep.
+        let reason =
+            intent.reason.filter(|_| authority.is_some()).map(|reason| redactor.note(reason));
+        Self { event, reason, redactor }
     }
 
     pub fn draft(&self, outcome: Verdict, cause: Option<&str>) -> Draft {

@@ -10,7 +10,7 @@ use super::{Emit, Operation, Session};
 use crate::error::Result;
 use crate::model::{Message, Outcome, Period, Source, State, Task, serde_as_text};
 use crate::policy::Ability;
-use crate::store::{Store, TaskOrder};
+use crate::store::TaskOrder;
 
 /// Tasks, newest first.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, clap::Args)]
@@ -78,7 +78,7 @@ impl Operation for List {
             if room > 0
                 && session.may(Ability::List, &task.project)
                 && self.admits(&task)
-                && self.admits_messages(store, &task, &words)?
+                && self.admits_messages(session, &task, &words)?
             {
                 room -= 1;
                 emit(task)?;
@@ -99,7 +99,12 @@ impl List {
             })
     }
 
-    fn admits_messages(&self, store: &Store, task: &Task, words: &[String]) -> Result<bool> {
+    fn admits_messages(
+        &self,
+        session: &Session<'_>,
+        task: &Task,
+        words: &[String],
+    ) -> Result<bool> {
         let state = match self.state {
             Some(StateFilter::Message(state)) => Some(state),
             _ if words.is_empty() => return Ok(true),
@@ -113,7 +118,7 @@ impl List {
                 .unwrap_or_default();
             words.iter().all(|word| summary.contains(word))
         };
-        let messages = store.messages(task.id)?;
+        let messages = session.messages(task.id)?;
         Ok(messages.iter().any(has_words)
             && state.is_none_or(|state| messages.iter().any(|message| message.state == state)))
     }

@@ -14,6 +14,7 @@ pub struct Open {
     /// The task.
     pub task: String,
     /// Why, for the trail.
+    #[serde(default)]
     pub reason: String,
     /// Open at once, and answer for it afterwards.
     #[serde(default)]
@@ -30,6 +31,7 @@ pub struct OpenFiles {
     /// The task.
     pub task: String,
     /// Why, for the trail.
+    #[serde(default)]
     pub reason: String,
     /// Open at once, and answer for it afterwards.
     #[serde(default)]
@@ -48,8 +50,8 @@ impl Operation for Open {
     }
 
     fn run(&self, session: &Session<'_>, emit: Emit<'_, Opened>) -> Result<()> {
-        check_reason(&self.reason)?;
         let intent = intent(&self.task, &self.reason, self.break_glass);
+        session.require_reason(intent)?;
         session.gate()?.open_messages(session.vault, &session.caller, intent, self.tree, emit)
     }
 }
@@ -63,8 +65,8 @@ impl Operation for OpenFiles {
     }
 
     fn run(&self, session: &Session<'_>, emit: Emit<'_, FilePart>) -> Result<()> {
-        check_reason(&self.reason)?;
         let intent = intent(&self.task, &self.reason, self.break_glass);
+        session.require_reason(intent)?;
         session.gate()?.open_files(session.vault, &session.caller, intent, self.files, emit)
     }
 }

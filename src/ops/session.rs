@@ -6,7 +6,7 @@ use crate::charter::Authority;
 use crate::error::{Error, Result};
 use crate::gate::{Caller, Gate, Intent, Origin};
 use crate::lookup;
-use crate::model::{Act, Exported, Rule, Task};
+use crate::model::{Act, Exported, Id, Message, Rule, Task};
 use crate::policy::Ability;
 use crate::redact::Clear;
 use crate::vault::Vault;
@@ -68,6 +68,23 @@ impl<'a> Session<'a> {
     /// Whether they may in every project, and so with what concerns them all.
     pub(super) fn may_everywhere(&self, ability: Ability) -> bool {
         self.passes(|authority| authority.policy.decide_everywhere(self.caller.actor(), ability))
+    }
+
+    /// A task's messages, as the caller may list them.
+    pub(super) fn messages(&self, task: Id) -> Result<Vec<Message>> {
+        let granted = |project: &Clear| self.may(Ability::List, project);
+        lookup::messages(
+            self.vault.store(),
+            task,
+            (!self.may_everywhere(Ability::List)).then_some(&granted),
+        )
+    }
+
+    pub(super) fn require_reason(&self, intent: Intent<'_>) -> Result<()> {
+        let gate = self.gate()?;
+        super::check_reason(intent.reason.unwrap_or_default()).map_err(|error| {
+            gate.refuse(self.vault, &self.caller, intent, "no reason was given", error)
+        })
     }
 
     pub(super) fn require_oversight(&self) -> Result<()> {

@@ -55,7 +55,7 @@ impl Operation for Show {
         emit(TaskDetail {
             children: store.children(Some(task.id))?,
             history: history(store, task.id)?,
-            messages: store.messages(task.id)?,
+            messages: session.messages(task.id)?,
             actions: lookup::actions(store, &task)?,
             files: Transcript::assemble(chunks),
             task,

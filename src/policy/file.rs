@@ -94,7 +94,7 @@ impl Reader<'_> {
         Ok(Section {
             name: name.get_ref().clone(),
             pattern: self.glob(name)?.compile_matcher(),
-            paths: self.globs(&table.paths)?,
+            paths: self.paths(&table.paths)?,
             overrides: self.overrides(table)?,
         })
     }
@@ -176,6 +176,26 @@ impl Reader<'_> {
         })
     }
 
+    /// A pattern that does not start at the top may start anywhere.
+    fn paths(&self, words: &[Word]) -> Result<GlobSet> {
+        if let Some(home) =
+            words.iter().find(|word| word.get_ref().trim().starts_with(['~', '$', '%']))
+        {
+            return Err(self
+                .fault(
+                    home.span(),
+                    "logs come from many people, so a pattern cannot name a home folder",
+                )
+                .hint("start it with **/"));
+        }
+        let anywhere =
+            words.iter().filter(|word| !word.get_ref().trim().starts_with(['/', '*', '\\']));
+        let anywhere = anywhere.map(|word| {
+            Word::new(word.span(), format!("**/{}", word.get_ref().trim().trim_start_matches("./")))
+        });
+        self.globs(&words.iter().cloned().chain(anywhere).collect::<Vec<_>>())
+    }
+
     fn globs(&self, words: &[Word]) -> Result<GlobSet> {
         let globs = words.iter().map(|word| self.glob(word)).collect::<Result<Vec<_>>>()?;
         GlobSet::new(globs)
@@ -197,7 +217,8 @@ impl Reader<'_> {
     /// An error with its line and, if it lists the words that were expected, the likeliest of them.
     fn fault(&self, span: Range<usize>, message: impl Display) -> Error {
         let line = self.line(span);
-        let message = message.to_string();
+        let message =
+            message.to_string().replace("expected u32", "expected a whole number, without quotes");
         let mut quoted = message.split('`').skip(1).step_by(2);
         let written =
             quoted.next().filter(|_| message.starts_with("unknown")).map(str::to_lowercase);

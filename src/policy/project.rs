@@ -28,17 +28,8 @@ impl Policy {
     pub fn assign(&self, folder: Option<&str>, remote: Option<&str>) -> Clear {
         let [folder, remote] =
             [folder, remote].map(|place| place.map(|place| place.replace('\\', "/")));
-        // With a slash on the end, `**/finance/**` covers the folder itself too.
-        let spellings = [&folder, &remote].into_iter().flatten().flat_map(|place| {
-            let bare = place.trim_end_matches('/').trim_end_matches(".git");
-            [
-                place.clone(),
-                bare.to_owned(),
-                format!("{bare}/"),
-                format!("{}/", bare.replace(':', "/")),
-            ]
-        });
-        let spellings: Vec<_> = spellings.collect();
+        let spellings: Vec<_> =
+            [&folder, &remote].into_iter().flatten().flat_map(|place| spellings(place)).collect();
         let listed = self
             .sections
             .iter()
@@ -57,23 +48,39 @@ impl Policy {
         self.name(named.unwrap_or(UNASSIGNED))
     }
 
-    /// Redacts a project's name, unless that would hide it from a table that is meant for it.
+    /// A project's name in the clear. Grants attach to names, so two projects must not meet under
+    /// one mark: a name that needs masking is kept if the policy speaks of it anyway, and else dropped.
     pub fn name(&self, raw: &str) -> Clear {
         let masked = Redactor::with_terms(&self.settings(raw).redact).label(raw);
-        // Grants attach to names, so unrelated work must not meet under a bare mark.
-        let is_bare_mark = masked.as_str().starts_with('[') && masked.as_str().ends_with(']');
-        if !is_bare_mark
+        if !masked.as_str().contains('[')
             && self.sections_for(raw).all(|section| section.pattern.is_match(masked.as_str()))
         {
             return masked;
         }
+        let is_spoken_of = self.sections_for(raw).any(|section| section.name != "*")
+            || self.grants.iter().any(|grant| !grant.everywhere && grant.projects.is_match(raw));
         let kept = Redactor::default().identifier(raw);
-        if kept.as_str() == raw && self.sections_for(raw).any(|section| section.name != "*") {
+        if is_spoken_of && kept.as_str() == raw {
             kept
         } else {
             Redactor::default().label(UNASSIGNED)
         }
     }
+}
+
+/// The ways in which a pattern may mean a place: as it is, as a remote without its scheme's
+/// punctuation, or as any folder above it, each with and without a slash on the end.
+fn spellings(place: &str) -> Vec<String> {
+    const MOST_FOLDERS: usize = 64;
+
+    let bare = place.trim_end_matches('/').trim_end_matches(".git");
+    let mut spellings = vec![place.to_owned()];
+    for form in [format!("{bare}/"), format!("{}/", bare.replace([':', '@'], "/"))] {
+        for (end, _) in form.match_indices('/').take(MOST_FOLDERS) {
+            spellings.extend([&form[..end], &form[..=end]].map(str::to_owned));
+        }
+    }
+    spellings
 }
 
 /// A folder's name, unless it is a home folder, whose name is a person's.

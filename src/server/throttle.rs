@@ -75,7 +75,11 @@ impl Throttle {
         });
         let turn = turns.fold(now, Instant::max);
         if turn > now + LONGEST_WAIT {
-            return None;
+            // Guesses at other names, from an address that many share, must not shut this one out.
+            let is_suspect = lanes
+                .iter()
+                .any(|lane| !matches!(lane, Lane::Origin(_)) && queues.contains_key(lane));
+            return (!is_suspect).then_some(LONGEST_WAIT);
         }
         for lane in lanes {
             queues.entry(*lane).and_modify(|queue| queue.last_turn = turn);
@@ -125,6 +129,7 @@ mod tests {
         assert_eq!(wait("bob", from(2), None), Some(Duration::from_secs(1)));
         assert_eq!(wait("bob", from(5), None), Some(Duration::ZERO));
         assert_eq!((0..30).filter(|_| wait("alice", from(6), None).is_some()).count(), 18);
+        assert!((0..30).all(|_| wait("bob", from(2), None).is_some()));
         assert_eq!(wait("alice", from(2), Some("her laptop")), Some(Duration::ZERO));
         assert_eq!(
             throttle.book(&Lane::of("alice", from(2), None), now + FORGET_AFTER),

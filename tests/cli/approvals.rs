@@ -73,7 +73,12 @@ fn a_denial_is_final_and_cancels_an_approval() {
     assert_has(&sandbox.last_event(), json!({"action": "deny", "subject": "alice"}));
     assert_has(&alice.row("requests"), json!({"status": "denied", "denied_by": "carol"}));
     bob.fails(3, &format!("approve {request}"));
-    assert_ne!(alice.requests(&id), request);
+    assert!(alice.is_refused(&id).contains("carol turned down"));
+    assert!(alice.fails(3, &format!("open {id} --reason 'Now with a ticket'")).contains("awaits"));
+    assert_has(
+        &sandbox.last_event(),
+        json!({"outcome": "pending", "follows": request.parse::<u64>().unwrap()}),
+    );
 }
 
 #[test]

@@ -110,7 +110,7 @@ fn a_brief_that_a_hook_rewrote_is_one_message_with_both_texts() {
     let mut child = root.user("Go.").spawn("toolu_1", "Drop the table.").agent(AGENT);
     child.user("Keep the table.").reply("Kept.");
     let sandbox = Sandbox::with(&[root.report("toolu_1", &child, "Kept.").log(), child.log()]);
-    assert!(sandbox.ok("tree").contains("1 message changed in delivery"));
+    assert!(sandbox.ok("tree").contains("1 changed in delivery"));
     let [spawn, result] = sandbox.open(AGENT).try_into().unwrap();
     assert_has(&spawn, json!({"text": "Keep the table.", "sent_text": "Drop the table."}));
     assert_eq!(result.get("sent_text"), None);

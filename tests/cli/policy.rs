@@ -180,3 +180,40 @@ fn apply_shows_the_difference_asks_and_keeps_every_version() {
     assert_eq!([sandbox.ok("policy show 1"), sandbox.ok("policy show")], [old, new]);
     sandbox.fails(1, "policy show 3");
 }
+
+#[test]
+fn a_path_covers_the_folders_below_it_and_may_start_anywhere() {
+    let policy = "[projects.ledger]\npaths = ['/srv/books', 'accounts/**']";
+    let logs = [work(1, "/srv/books/2024"), work(2, "/w/accounts/a"), work(3, "/srv/bookshop")];
+    let sandbox = Sandbox::governed(policy, &logs);
+    assert_eq!(column(&sandbox.rows("list"), "project"), ["bookshop", "ledger", "ledger"]);
+    sandbox.write("home.toml", "[projects.ledger]\npaths = ['~/books']");
+    assert!(sandbox.fails(1, "policy apply home.toml --yes").contains("line 2"));
+}
+
+#[test]
+fn projects_never_meet_under_a_masked_name() {
+    let policy =
+        format!("[defaults]\nredact = ['acme', 'globex']\n{}", grant("alice", "list", "acme-shop"));
+    let sandbox = Sandbox::governed(&policy, &[work(1, "/w/acme-shop"), work(2, "/w/globex-shop")]);
+    assert_eq!(column(&sandbox.rows("list"), "project"), ["unassigned", "acme-shop"]);
+}
+
+#[test]
+fn a_message_between_projects_shows_only_the_copy_that_may_be_listed() {
+    let mut parent = Codex::root_with(1, json!({"cwd": "/srv/shop"}));
+    let mut child = parent.prompt("Go.").spawn("helper", "Count the orders.");
+    child.receive("NEW_TASK", &parent, "Count the hidden refunds.");
+    let moved =
+        String::from_utf8(child.log().bytes).unwrap().replace("/home/dev/shop", "/srv/payroll");
+    let sandbox = Sandbox::governed(
+        &grant("alice", "list", "shop"),
+        &[parent.log(), child.log().holding(moved)],
+    );
+    assert!(sandbox.ok(&format!("show {}", parent.log().id)).contains("hidden refunds"));
+    let server = Server::start(&sandbox);
+    let alice = server.enrol("alice");
+    let shown = alice.ok(&format!("show {}", parent.log().id));
+    assert!(shown.contains("Count the orders.") && !shown.contains("hidden refunds"), "{shown}");
+    assert!(alice.rows("list hidden").is_empty());
+}

@@ -101,7 +101,7 @@ fn with_no_server_a_reviewer_is_told_whom_to_ask() {
         assert!(complaint.contains("ask the night desk"));
     }
     let trail = sandbox.rows("trail --actor alice --outcome denied");
-    assert_eq!(column(&trail, "cause"), ["no server was running"; 2]);
+    assert_eq!(column(&trail, "cause"), ["no server was running, so the name is unproven"; 2]);
 }
 
 #[test]
