@@ -200,7 +200,8 @@ impl Mapper<'_> {
         let entity = |name: String| json!({ "actor": { "user": user }, "entity": { "name": name, "type": event.action } });
         let person = || entity(event.subject.as_ref().unwrap_or(&event.actor).to_string());
         let store = || {
-            let query = event.task.map(|task| json!({ "query_string": task }));
+            let query =
+                event.task.map(|task| json!({ "name": event.action, "query_string": task }));
             json!({ "actor": { "user": user }, "src_endpoint": endpoint, "database": self.database(), "query_info": query })
         };
         let session = || json!({ "user": user, "src_endpoint": endpoint, "service": { "name": self.origin } });

@@ -204,8 +204,7 @@ fn a_message_between_projects_shows_only_the_copy_that_may_be_listed() {
     let mut parent = Codex::root_with(1, json!({"cwd": "/srv/shop"}));
     let mut child = parent.prompt("Go.").spawn("helper", "Count the orders.");
     child.receive("NEW_TASK", &parent, "Count the hidden refunds.");
-    let moved =
-        String::from_utf8(child.log().bytes).unwrap().replace("/home/dev/shop", "/srv/payroll");
+    let moved = String::from_utf8(child.log().bytes).unwrap().replace("/srv/shop", "/srv/payroll");
     let sandbox = Sandbox::governed(
         &grant("alice", "list", "shop"),
         &[parent.log(), child.log().holding(moved)],
