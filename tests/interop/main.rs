@@ -3,6 +3,7 @@
 
 #![cfg(unix)]
 
+mod exports;
 #[path = "../cli/support/mod.rs"]
 mod support;
 

@@ -2,6 +2,7 @@
 
 #![allow(dead_code, unused_imports, reason = "each test binary uses a part")]
 
+mod bundle;
 mod claude;
 mod codex;
 mod log;
@@ -9,6 +10,7 @@ pub mod sample;
 mod sandbox;
 mod server;
 
+pub use bundle::Bundle;
 pub use claude::Claude;
 pub use codex::Codex;
 pub use log::Log;
@@ -45,6 +47,12 @@ pub fn items(array: &Value) -> &[Value] {
 /// One field of each row, as text.
 pub fn column(rows: &[Value], field: &str) -> Vec<String> {
     rows.iter().map(|row| text(&row[field])).collect()
+}
+
+/// The rows in which a field has this value.
+pub fn having(rows: &[Value], field: &str, value: impl Into<Value>) -> Vec<Value> {
+    let value = value.into();
+    rows.iter().filter(|row| row[field] == value).cloned().collect()
 }
 
 /// A string without its quotes, or any other value as JSON.

@@ -1,6 +1,7 @@
 //! A scratch home, in which commands run with an empty environment and no terminal.
 
 use std::fs;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
@@ -9,7 +10,7 @@ use rusqlite::Connection;
 use tempfile::TempDir;
 use walkdir::WalkDir;
 
-use super::{Log, Value, text};
+use super::{Bundle, Log, Value, text};
 
 pub const VAULT: &str = env!("CARGO_BIN_EXE_vault");
 
@@ -74,9 +75,11 @@ impl Sandbox {
         logs.iter().for_each(|log| self.write(&log.path, &log.bytes));
     }
 
-    /// Writes a new age identity.
-    pub fn keygen(&self, name: &str) {
-        self.write(name, age::pq::Identity::generate().to_string().expose_secret());
+    /// Writes a new age identity, and returns its recipient.
+    pub fn keygen(&self, name: &str) -> String {
+        let identity = age::pq::Identity::generate();
+        self.write(name, identity.to_string().expose_secret());
+        identity.to_public().to_string()
     }
 
     /// Any program, confined to this home.
@@ -180,6 +183,35 @@ impl Sandbox {
     #[track_caller]
     pub fn transcript(&self, id: &str) -> Vec<u8> {
         self.run(&format!("open {id} --transcript --identity key --reason test")).exits(0).stdout
+    }
+
+    /// The lines of an export that is JSON Lines, from its format and any options.
+    #[track_caller]
+    pub fn export(&self, format: &str) -> Vec<Value> {
+        self.run(&format!("export --format {format}")).exits(0).rows()
+    }
+
+    /// Exports a bundle to `bundle.tar`, and unpacks it.
+    #[track_caller]
+    pub fn bundle(&self, options: &str) -> Bundle {
+        self.ok(&format!("export --format bundle --out bundle.tar {options}"));
+        Bundle::unpack(&self.read("bundle.tar"))
+    }
+
+    /// The key that checks checkpoints, proofs and bundles.
+    #[track_caller]
+    pub fn signer(&self) -> String {
+        self.ok("checkpoint --signer").trim().to_owned()
+    }
+
+    /// Decrypts an age file with the identity in this file.
+    pub fn decrypt(&self, identity: &str, file: &[u8]) -> Result<Vec<u8>, age::DecryptError> {
+        let identities = age::IdentityFile::from_buffer(&*self.read(identity)).unwrap();
+        let (identities, mut plaintext) = (identities.into_identities().unwrap(), Vec::new());
+        let mut reader =
+            age::Decryptor::new(file)?.decrypt(identities.iter().map(|id| &**id as _))?;
+        reader.read_to_end(&mut plaintext)?;
+        Ok(plaintext)
     }
 
     /// All that the vault says of its tasks, less what depends on chance or on ledger order.
