@@ -1,7 +1,9 @@
 //! The command line: a file for each command, with its arguments and its printing and no more.
 
+mod connect;
 mod context;
 mod demo;
+mod difference;
 mod export;
 mod ingest;
 mod init;
@@ -45,6 +47,10 @@ enum Command {
     Demo,
     /// Make the vault and its keyring
     Init(init::Init),
+    /// Have Codex or Claude Code record every session by itself
+    Connect(connect::Connect),
+    /// Put a client's settings back as they were
+    Disconnect(connect::Disconnect),
     /// Record Codex and Claude Code logs; needs no secret
     Ingest(ingest::Ingest),
     /// List tasks, newest first
@@ -98,6 +104,8 @@ impl Cli {
         match self.command {
             Command::Demo => demo::run(context),
             Command::Init(init) => init.run(&context.local()?),
+            Command::Connect(connect) => connect.run(&context.local()?),
+            Command::Disconnect(disconnect) => disconnect.run(&context.local()?),
             Command::Ingest(ingest) => ingest.run(&context.local()?),
             Command::List(list) => list::run(context, &list),
             Command::Tree(tree) => tree::run(context, &tree),

@@ -14,6 +14,7 @@ pub mod api;
 pub mod charter;
 pub mod cli;
 pub mod client;
+pub mod connect;
 mod error;
 pub mod export;
 pub mod gate;

@@ -210,7 +210,7 @@ pub(crate) fn json_string(json: &str) -> Option<std::borrow::Cow<'_, str>> {
 }
 
 /// A client's home folder: what its variable says, or else its usual place.
-fn client_home(variable: &str, home: Option<&Path>, usual: &str) -> Option<PathBuf> {
+pub(crate) fn client_home(variable: &str, home: Option<&Path>, usual: &str) -> Option<PathBuf> {
     let chosen = std::env::var_os(variable).filter(|value| !value.is_empty());
     chosen.map(PathBuf::from).or_else(|| Some(home?.join(usual)))
 }

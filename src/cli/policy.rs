@@ -3,11 +3,10 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use console::Style;
 use serde_json::json;
-use similar::{ChangeTag, TextDiff};
 
 use super::context::Context;
+use super::difference::print_difference;
 use super::output::{Output, note};
 use crate::error::{AtPath, Error, Result};
 use crate::model::Actor;
@@ -90,33 +89,6 @@ fn apply(context: &Context, file: &Path) -> Result<()> {
         out.line(format_args!("Policy version {} is in force. What is already recorded keeps its project, content and summaries.", applied.version))
     });
     applied.map(drop)
-}
-
-/// With `--json`, standard output is not for people, so it goes to standard error.
-fn print_difference(aside: bool, old: &str, new: &str) -> Result<()> {
-    let (diff, mut out) = (TextDiff::from_lines(old, new), Output::new());
-    let mut print = |style: Style, line: String| {
-        if aside {
-            note(line);
-            return Ok(());
-        }
-        out.styled(&[(style, &line)])
-    };
-    for hunk in diff.unified_diff().iter_hunks() {
-        print(Style::new().dim(), hunk.header().to_string())?;
-        for change in hunk.iter_changes() {
-            let style = match change.tag() {
-                ChangeTag::Insert => Style::new().green(),
-                ChangeTag::Delete => Style::new().red(),
-                ChangeTag::Equal => Style::new(),
-            };
-            print(
-                style,
-                format!("{}{}", change.tag(), change.value().trim_end().replace('\t', "    ")),
-            )?;
-        }
-    }
-    out.finish()
 }
 
 fn print_ruling(out: &mut Output, ruling: &Ruling) -> Result<()> {
