@@ -3,7 +3,7 @@
 use std::path::{self, PathBuf};
 
 use crate::error::{AtPath, Error, Result};
-use crate::model::vocabulary;
+use crate::model::{Source, vocabulary};
 use crate::source::client_home;
 
 vocabulary! {
@@ -43,6 +43,15 @@ impl Client {
             ours: folder.join(OUR_FOLDER),
             folder,
         })
+    }
+}
+
+impl From<Source> for Client {
+    fn from(source: Source) -> Self {
+        match source {
+            Source::Codex => Self::Codex,
+            Source::Claude => Self::Claude,
+        }
     }
 }
 

@@ -1,9 +1,10 @@
 //! Questions to the installed Codex.
 
+use std::fmt::Display;
 use std::fs;
 use std::io::{self, BufRead, BufReader, ErrorKind, Read, Seek, Write};
 use std::path::{self, Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::{ChildStdout, Command, Stdio};
 use std::sync::mpsc;
 use std::thread;
 use std::time::{Duration, Instant};
@@ -71,11 +72,11 @@ impl Codex {
 
     /// The model catalog that it was built with.
     pub(super) fn bundled_catalog(&self) -> Result<Value> {
-        let mut command = Command::new(&self.program);
-        ask(command.args(["debug", "models", "--bundled"]), "", |out| {
-            Ok(serde_json::from_reader(out)?)
-        })
-        .map_err(|error| unanswered(&self.program, "debug models --bundled", error))
+        // The user's settings may name a catalog that this version cannot load.
+        let (scratch, mut command) = (tempfile::tempdir()?, Command::new(&self.program));
+        command.env("CODEX_HOME", scratch.path()).args(["debug", "models", "--bundled"]);
+        ask(&mut command, "", |out| Ok(serde_json::from_reader(out)?))
+            .map_err(|error| unanswered(&self.program, "debug models --bundled", error))
     }
 
     /// The hooks in the user's own settings.
@@ -147,7 +148,7 @@ impl Listing {
 fn ask<T: Send + 'static>(
     command: &mut Command,
     request: &str,
-    read: impl FnOnce(BufReader<std::process::ChildStdout>) -> io::Result<T> + Send + 'static,
+    read: impl FnOnce(BufReader<ChildStdout>) -> io::Result<T> + Send + 'static,
 ) -> io::Result<T> {
     let mut complaints = tempfile::tempfile()?;
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(complaints.try_clone()?);
@@ -181,7 +182,7 @@ fn ask<T: Send + 'static>(
     })
 }
 
-fn unanswered(program: &Path, arguments: &str, cause: impl std::fmt::Display) -> Error {
+fn unanswered(program: &Path, arguments: &str, cause: impl Display) -> Error {
     Error::failed(format_args!("`{} {arguments}` failed: {cause}", program.display()))
         .hint("check that Codex starts, or name another with --codex PATH")
 }

@@ -41,10 +41,7 @@ pub struct Problem {
 
 /// Examines a client's settings. If Codex is connected and on the `PATH`, it is asked too.
 pub fn inspect(client: Source, vault_folder: &Path) -> Connection {
-    let client = match client {
-        Source::Codex => Client::Codex,
-        Source::Claude => Client::Claude,
-    };
+    let client = Client::from(client);
     let Ok(home) = client.home() else { return Connection::default() };
     let mut connection = Connection { installed: home.folder.is_dir(), ..Connection::default() };
     if let Err(error) = connection.examine(&home, vault_folder) {

@@ -84,7 +84,13 @@ impl<'a> Plan<'a> {
     pub fn disconnect(client: Client) -> Result<Self> {
         let home = client.home()?;
         let (now, receipt) = (Settings::read(&home)?, Receipt::read(&home)?);
-        let original = without_us(&home, &now, &receipt)?;
+        // A fault in settings that we never touched is not ours to complain of.
+        let is_touched = receipt.written.hooks.is_some()
+            || now.hooks.as_ref().is_some_and(|hooks| hooks.contains("--vault"));
+        let original = match without_us(&home, &now, &receipt) {
+            Err(_) if !is_touched => now.clone(),
+            original => original?,
+        };
         let mut edits = Vec::from(now.edits(original, &home));
         for file in fs::read_dir(&home.ours).into_iter().flatten() {
             let path = file.at(&home.ours)?.path();
@@ -160,7 +166,8 @@ impl<'a> Plan<'a> {
 /// Whether to use `onFailure`. An older Codex accepts it but leaves it out of the hash, so an
 /// upgrade would silently end its trust in the very hook that guards delegations.
 fn knows_on_failure(codex: Option<&Codex>, hooks: &HookFile) -> bool {
-    const SINCE: u64 = 173;
+    /// The first version that is known to honour it.
+    const SINCE: u64 = 177;
 
     let is_in_use = || {
         let mut guards = hooks.ours().into_iter().filter(|placed| placed.hook.event == DELEGATION);

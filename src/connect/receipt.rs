@@ -7,7 +7,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::client::Home;
+use super::client::{Client, Home};
 use super::edit::{self, Edit};
 use crate::error::{AtPath, Error, Result};
 
@@ -50,8 +50,8 @@ impl Receipt {
 impl Settings {
     pub fn read(home: &Home) -> Result<Self> {
         let config = match home.client {
-            super::Client::Codex => edit::read(&home.config)?,
-            super::Client::Claude => None,
+            Client::Codex => edit::read(&home.config)?,
+            Client::Claude => None,
         };
         Ok(Self { hooks: edit::read(&home.hooks)?, config })
     }

@@ -9,6 +9,7 @@ mod browse;
 mod bundles;
 mod claude;
 mod codex;
+mod connect;
 mod demo;
 mod exports;
 mod ingest;
