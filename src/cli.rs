@@ -5,6 +5,7 @@ mod context;
 mod demo;
 mod difference;
 mod export;
+mod hook;
 mod ingest;
 mod init;
 mod list;
@@ -24,7 +25,7 @@ mod trail;
 mod tree;
 mod verify;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::error::Result;
 use crate::ops;
@@ -53,6 +54,8 @@ enum Command {
     Disconnect(connect::Disconnect),
     /// Record Codex and Claude Code logs; needs no secret
     Ingest(ingest::Ingest),
+    /// Record the event on standard input; for the hooks that `connect` installs
+    Hook(hook::Hook),
     /// List tasks, newest first
     List(ops::List),
     /// Draw who delegated to whom
@@ -98,6 +101,24 @@ enum Command {
 }
 
 impl Cli {
+    /// Reads the process's arguments, or exits with a usage error.
+    pub fn from_arguments() -> Self {
+        Self::try_parse().unwrap_or_else(|error| {
+            let lenient = Self::command().ignore_errors(true).try_get_matches();
+            let named = lenient
+                .ok()
+                .and_then(|matches| matches.subcommand_name().map(|name| name == "hook"));
+            // To a hook's host, a usage error's code is a veto.
+            if error.use_stderr()
+                && named.unwrap_or_else(|| std::env::args_os().any(|word| word == "hook"))
+            {
+                let _ = error.print();
+                std::process::exit(1);
+            }
+            error.exit()
+        })
+    }
+
     /// Carries out the command.
     pub fn run(self) -> Result<()> {
         let context = &self.context;
@@ -107,6 +128,7 @@ impl Cli {
             Command::Connect(connect) => connect.run(&context.local()?),
             Command::Disconnect(disconnect) => disconnect.run(&context.local()?),
             Command::Ingest(ingest) => ingest.run(&context.local()?),
+            Command::Hook(hook) => hook.run(context),
             Command::List(list) => list::run(context, &list),
             Command::Tree(tree) => tree::run(context, &tree),
             Command::Show(show) => show::run(context, &show),

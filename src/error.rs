@@ -34,6 +34,8 @@ pub enum ErrorKind {
     Unverified,
     /// Some input was not recorded.
     Incomplete,
+    /// A hook stops a delegation.
+    Blocked,
     /// No server answers.
     Unreachable,
     /// Whoever was reading the output has gone.
@@ -81,7 +83,8 @@ impl ErrorKind {
         match self {
             Self::Closed => 0,
             Self::Failed | Self::Unreachable => 1,
-            Self::Usage => 2,
+            // A host's code for a veto happens to be ours for misuse.
+            Self::Usage | Self::Blocked => 2,
             Self::Refused => 3,
             Self::Unverified => 4,
             Self::Incomplete => 5,

@@ -1,5 +1,6 @@
 //! Source, redact, seal, store. Workers read files side by side, and take turns to write.
 
+mod announce;
 mod bookmark;
 mod compare;
 mod drafting;
@@ -17,13 +18,21 @@ use std::thread;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result};
+use crate::model::Time;
 use crate::seal::Sealer;
 use crate::vault::Vault;
-use crate::{source, sync};
+use crate::{os, source, sync};
+pub(crate) use announce::{announce, project_of};
+pub(crate) use compare::logs_of;
+pub(crate) use drafting::is_provider_ciphertext;
+pub(crate) use plan::unrecorded;
 use plan::{Job, Planner};
 use reader::Reader;
 use sink::Sink;
 use walk::Found;
+
+/// A file whose time is that of the last ingest.
+const FINISHED: &str = "last-ingest";
 
 /// What to record.
 #[derive(Clone, Debug, Default)]
@@ -108,7 +117,15 @@ pub fn ingest(vault: &Vault, request: &Request, observer: &dyn Observer) -> Resu
         read_all(jobs, &sealer, &sink)?;
         deferred.extend(sink.finish_round()?);
     }
-    sink.finish(&roots)
+    let report = sink.finish(&roots)?;
+    crate::gaps::flush(vault)?;
+    let _ = os::touch(&vault.folder().join(FINISHED));
+    Ok(report)
+}
+
+/// When an ingest last finished.
+pub fn last_finished(vault: &Vault) -> Option<Time> {
+    os::modified(&vault.folder().join(FINISHED))
 }
 
 /// The clients' own folders, where they exist.

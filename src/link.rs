@@ -3,6 +3,7 @@
 //! [`link`] is a pure function of a set of entries. That is what makes ingest order-free, and what
 //! lets `verify` check the index by making it again.
 
+mod copies;
 mod forks;
 mod messages;
 mod pairing;
@@ -63,7 +64,9 @@ pub fn link(entries: &[Entry]) -> Linked {
     }
     for dossier in dossiers.values_mut() {
         // Which of several logs was read first must not decide between them.
-        dossier.hearsay.sort_by_key(|(sighting, _)| sighting.witness);
+        dossier
+            .hearsay
+            .sort_by_key(|(sighting, _)| (sighting.witness != sighting.task, sighting.witness));
     }
     let forks = Forks::find(&dossiers);
     let tree = Tree::grow(&dossiers, &forks);

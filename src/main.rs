@@ -3,10 +3,9 @@
 use std::process::ExitCode;
 
 use audit_vault::cli::{self, Cli};
-use clap::Parser;
 
 fn main() -> ExitCode {
-    match Cli::parse().run() {
+    match Cli::from_arguments().run() {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             cli::report(&error);

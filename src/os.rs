@@ -3,12 +3,17 @@
 use std::fs::{self, DirBuilder, File, OpenOptions, Permissions};
 use std::io::{self, Write};
 use std::os::unix::fs::{DirBuilderExt, FileTypeExt, MetadataExt, OpenOptionsExt, PermissionsExt};
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::SystemTime;
 
 use tempfile::NamedTempFile;
 use tokio::net::UnixListener;
 pub(crate) use tokio::net::UnixStream;
 use tokio::signal::unix::{SignalKind, signal};
+
+use crate::model::Time;
 
 /// Makes a folder and those above it. Any that are new only their owner can enter.
 pub(crate) fn create_folders(path: &Path) -> io::Result<()> {
@@ -97,6 +102,25 @@ pub(crate) fn shield_memory() -> io::Result<()> {
 /// The account that this process runs as, for the trail.
 pub(crate) fn account() -> u32 {
     rustix::process::getuid().as_raw()
+}
+
+/// Where this user's tokens and notes are kept.
+pub(crate) fn state_folder() -> Option<PathBuf> {
+    Some(dirs::state_dir().or_else(dirs::cache_dir)?.join("audit-vault"))
+}
+
+/// Makes a file's time the present, and the file too if need be.
+pub(crate) fn touch(path: &Path) -> io::Result<()> {
+    open_private(path)?.set_modified(SystemTime::now())
+}
+
+pub(crate) fn modified(path: &Path) -> Option<Time> {
+    Some(fs::metadata(path).ok()?.modified().ok()?.into())
+}
+
+/// Keeps a child out of our process group, which a hook's host kills when it is done with us.
+pub(crate) fn detach(command: &mut Command) -> &mut Command {
+    command.process_group(0)
 }
 
 /// Tells a file from another that later takes its name.

@@ -59,6 +59,10 @@ pub struct Settings {
     pub approvals: u32,
     /// How long content is kept.
     pub retain: Retention,
+    /// What a hook does with a delegation that it cannot record.
+    pub on_failure: Response,
+    /// What it does with one that only the model's provider could read.
+    pub unreadable: Response,
 }
 
 vocabulary! {
@@ -80,6 +84,16 @@ vocabulary! {
         Masked = "masked",
         /// Nothing.
         None = "none",
+    }
+}
+
+vocabulary! {
+    /// What a hook does with a delegation, laxest first.
+    Response {
+        /// Lets it run.
+        Continue = "continue",
+        /// Stops it.
+        Block = "block",
     }
 }
 
@@ -135,6 +149,8 @@ struct Overrides {
     redact: Vec<String>,
     approvals: Option<u32>,
     retain: Option<Retention>,
+    on_failure: Option<Response>,
+    unreadable: Option<Response>,
 }
 
 impl Policy {
@@ -149,6 +165,8 @@ impl Policy {
             redact: [&self.defaults.redact[..], &own.redact].concat(),
             approvals: own.approvals.or(self.defaults.approvals),
             retain: own.retain.or(self.defaults.retain),
+            on_failure: own.on_failure.or(self.defaults.on_failure),
+            unreadable: own.unreadable.or(self.defaults.unreadable),
         };
         if project == UNASSIGNED {
             // It could be any project's work. Retention is the exception, since erasing is final.
@@ -165,7 +183,16 @@ impl Policy {
             redact: chosen.redact,
             approvals: chosen.approvals.unwrap_or(0),
             retain: chosen.retain.unwrap_or(Retention::Forever),
+            on_failure: chosen.on_failure.unwrap_or(Response::Block),
+            unreadable: chosen.unreadable.unwrap_or(Response::Continue),
         }
+    }
+
+    /// Whether a failure to record stops a delegation in any project.
+    pub fn blocks_anywhere(&self) -> bool {
+        let chosen = self.sections.iter().filter_map(|section| section.overrides.on_failure);
+        chosen.fold(self.defaults.on_failure.unwrap_or(Response::Block), Response::max)
+            == Response::Block
     }
 
     /// How long codes, tokens and approvals last, and whom to ask.
@@ -189,6 +216,8 @@ impl Overrides {
         self.content = self.content.max(other.content);
         self.redact.extend_from_slice(&other.redact);
         self.approvals = self.approvals.max(other.approvals);
+        self.on_failure = self.on_failure.max(other.on_failure);
+        self.unreadable = self.unreadable.max(other.unreadable);
         self.retain = self.retain.into_iter().chain(other.retain).min();
         self
     }

@@ -2,15 +2,18 @@
 
 mod claude;
 mod codex;
+mod hook;
 mod json;
 mod lines;
 mod observations;
+mod plugin;
 
 use std::fs::File;
 use std::io::{self, BufRead, Read, Seek};
 use std::path::{Path, PathBuf};
 
 use crate::model::{FileRole, Id, Source};
+pub(crate) use hook::{HookEvent, Moment};
 pub(crate) use lines::{LINE_LIMIT, Line, Lines, split_records};
 pub(crate) use observations::{Cursor, Notes, Observations, Said, TaskName};
 
@@ -18,7 +21,7 @@ pub(crate) use observations::{Cursor, Notes, Observations, Said, TaskName};
 pub(crate) const PARSER_VERSION: u32 = 1;
 
 /// Every format that files are tried against. A new source is a new module and a line here.
-static FORMATS: [&dyn Format; 2] = [&codex::Codex, &claude::Claude];
+static FORMATS: [&dyn Format; 3] = [&codex::Codex, &claude::Claude, &plugin::Plugin];
 
 /// One client's way of keeping logs.
 trait Format: Sync {
@@ -78,6 +81,8 @@ pub(crate) struct Log {
     pub place: Place,
     /// Absent for side files that say nothing about tasks.
     pub parser: Option<Box<dyn Parser>>,
+    /// What a file that is one document, and so was read whole, says.
+    pub observed: Observations,
 }
 
 /// Where a task worked, unredacted.

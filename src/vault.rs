@@ -15,6 +15,7 @@ use crate::os;
 use crate::store::{Bookmarks, Growth, Signer, Store, Writer};
 
 const DATABASE: &str = "vault.db";
+const BOOKMARKS: &str = "bookmarks.db";
 const HOST_KEY: &str = "host.key";
 
 /// An open vault. Each thread opens its own.
@@ -202,7 +203,16 @@ impl Vault {
             on_wait();
             lock.lock().at(&path)?;
         }
-        Ok((lock, Bookmarks::open(&self.folder.join("bookmarks.db"))))
+        Ok((lock, Bookmarks::open(&self.folder.join(BOOKMARKS))))
+    }
+
+    pub(crate) fn peek_at_bookmarks(&self) -> Bookmarks {
+        Bookmarks::peek(&self.folder.join(BOOKMARKS))
+    }
+
+    /// A copy of the policy, which a hook goes by only when it cannot read the database.
+    pub(crate) fn spare_policy(folder: &Path) -> PathBuf {
+        folder.join("policy.copy")
     }
 
     fn host(&self) -> Result<&Host> {

@@ -131,12 +131,9 @@ impl<'a> Remote<'a> {
     }
 
     fn path(&self) -> Result<PathBuf> {
-        let folder = dirs::state_dir()
-            .or_else(dirs::cache_dir)
+        let folder = os::state_folder()
             .ok_or_else(|| Error::failed("there is no home folder to keep the token in"))?;
-        Ok(folder
-            .join("audit-vault")
-            .join(format!("{}.json", Id::of("server", self.url.to_string()))))
+        Ok(folder.join(format!("{}.json", Id::of("server", self.url.to_string()))))
     }
 }
 

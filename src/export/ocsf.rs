@@ -222,7 +222,8 @@ impl Mapper<'_> {
             Act::RemoveReviewer => (ENTITY_DELETE, person()),
             Act::Serve => (APP_START, json!({ "app": product() })),
             Act::Stop => (APP_STOP, json!({ "app": product() })),
-            Act::SourceChanged => (APP_ERROR, json!({})),
+            Act::AddKey => (ENTITY_CREATE, entity("keyring".to_owned())),
+            Act::SourceChanged | Act::Gap => (APP_ERROR, json!({})),
         };
         let is_denied = matches!(event.outcome, Verdict::Denied | Verdict::Pending);
         let decision = json!({

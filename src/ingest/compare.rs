@@ -82,23 +82,10 @@ impl Comparer {
             .collect()
     }
 
-    /// Looks for those tasks' logs by name, in and around what was ingested, and reads them again.
+    /// Reads those tasks' logs again, if they are in or around what was ingested.
     pub fn reread(&mut self, tasks: &[Task], roots: &[PathBuf]) -> Result<()> {
-        let names = AhoCorasick::new(tasks.iter().map(|task| task.native_id.as_str()))
-            .map_err(Error::failed)?;
-        let sources: BTreeSet<_> = tasks.iter().map(|task| task.source).collect();
-        let mut folders = BTreeSet::new();
-        for root in roots.iter().filter_map(|root| root.canonicalize().ok()) {
-            let log = if root.is_dir() { root.join("log") } else { root };
-            folders.extend(sources.iter().flat_map(|source| source::neighbourhood(*source, &log)));
-        }
-        let files = folders.iter().flat_map(|folder| WalkDir::new(folder).max_depth(8)).flatten();
-        let logs = files.filter(|file| {
-            let name = file.file_name().to_string_lossy();
-            file.file_type().is_file() && name.contains(".jsonl") && names.is_match(&*name)
-        });
         let keys: BTreeSet<_> = self.halves.iter().flatten().map(|copy| copy.key).collect();
-        for log in logs.map(walkdir::DirEntry::into_path).collect::<BTreeSet<_>>() {
+        for log in logs_of(tasks, roots)? {
             // A log that is gone or unreadable leaves its copies "not compared".
             let _ = each_text(&log, |key, text| {
                 if keys.contains(&key) {
@@ -108,6 +95,24 @@ impl Comparer {
         }
         Ok(())
     }
+}
+
+/// Finds tasks' logs by name, in and around some files and folders.
+pub(crate) fn logs_of(tasks: &[Task], roots: &[PathBuf]) -> Result<Vec<PathBuf>> {
+    let names = AhoCorasick::new(tasks.iter().map(|task| task.native_id.as_str()))
+        .map_err(Error::failed)?;
+    let sources: BTreeSet<_> = tasks.iter().map(|task| task.source).collect();
+    let mut folders = BTreeSet::new();
+    for root in roots.iter().filter_map(|root| root.canonicalize().ok()) {
+        let log = if root.is_dir() { root.join("log") } else { root };
+        folders.extend(sources.iter().flat_map(|source| source::neighbourhood(*source, &log)));
+    }
+    let files = folders.iter().flat_map(|folder| WalkDir::new(folder).max_depth(8)).flatten();
+    let logs = files.filter(|file| {
+        let name = file.file_name().to_string_lossy();
+        file.file_type().is_file() && name.contains(".jsonl") && names.is_match(&*name)
+    });
+    Ok(logs.map(walkdir::DirEntry::into_path).collect::<BTreeSet<_>>().into_iter().collect())
 }
 
 fn each_text(path: &Path, mut each: impl FnMut(Id, TextId)) -> io::Result<()> {

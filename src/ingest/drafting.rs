@@ -79,6 +79,7 @@ impl<'a> Drafter<'a> {
                 // An error may quote the message that it is about.
                 Setting::Error if quiet => return None,
                 Setting::Error => redactor.summary(&value),
+                Setting::Alias => redactor.identifier(&value),
                 Setting::Folder => redactor.path(&value),
                 Setting::Commit if is_commit(&value) => redactor.identifier(&value),
                 _ => redactor.label(&value),
@@ -180,7 +181,7 @@ impl<'a> Drafter<'a> {
 }
 
 /// Whether a text is one of OpenAI's tokens. The field that it came in says nothing either way.
-fn is_provider_ciphertext(text: &str) -> bool {
+pub(crate) fn is_provider_ciphertext(text: &str) -> bool {
     const SHORTEST: usize = 40;
 
     let token = text.trim();

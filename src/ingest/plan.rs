@@ -11,11 +11,12 @@ use super::sink::Sink;
 use super::walk::Found;
 use crate::error::{Error, Result};
 use crate::ledger::{EntryKind, Record};
-use crate::model::{Chunk, Id};
+use crate::model::{Chunk, FileRole, Id, Source, Time};
 use crate::policy::{Policy, Project};
 use crate::redact::Clear;
 use crate::source::{self, Identified, Log, PARSER_VERSION};
 use crate::store::Store;
+use crate::vault::Vault;
 
 /// A file with something to read.
 pub(super) struct Job {
@@ -83,7 +84,8 @@ impl<'a> Planner<'a> {
             };
             let mut bookmark: Option<Bookmark> =
                 sink.with_bookmarks(|marks| marks.at(path_id(&found.path)));
-            let sealed = bookmark.as_ref().map(|mark| self.sealed_length(mark)).transpose()?;
+            let sealed =
+                bookmark.as_ref().map(|mark| sealed_length(self.store, mark)).transpose()?;
             // The vault may be a restored one that holds less than the bookmark says.
             bookmark.take_if(|mark| found.from_start || sealed < Some(mark.length));
             let since = bookmark
@@ -136,18 +138,6 @@ impl<'a> Planner<'a> {
         Ok(jobs)
     }
 
-    /// How much the vault holds of the version that a bookmark is in.
-    fn sealed_length(&self, mark: &Bookmark) -> Result<u64> {
-        let mut length = 0;
-        self.store.each_chunk(mark.file, |chunk| {
-            if chunk.version == mark.version {
-                length = chunk.offset + chunk.length;
-            }
-            chunk.version != mark.version
-        })?;
-        Ok(length)
-    }
-
     fn versions(&self, file: Id, sink: &Sink<'_>) -> Result<Vec<Version>> {
         let mut versions = Vec::<Version>::new();
         self.store.each_chunk(file, |chunk: Chunk| {
@@ -172,13 +162,8 @@ impl<'a> Planner<'a> {
         Ok(versions)
     }
 
-    /// A task's project is fixed when the task is first seen.
     fn project(&mut self, log: &Log) -> Result<Arc<Project>> {
-        let sightings = self.store.entries(log.task.id, EntryKind::Sighting)?;
-        let fixed = sightings.into_iter().find_map(|entry| match entry.leaf.record {
-            Record::Sighting(sighting) if sighting.own => Some(sighting.project),
-            _ => None,
-        });
+        let fixed = fixed_project(self.store, log.task.id)?;
         let assigned =
             || self.policy.assign(log.place.folder.as_deref(), log.place.remote.as_deref());
         let name = fixed.or_else(|| self.chosen.clone()).unwrap_or_else(assigned);
@@ -208,4 +193,51 @@ fn restore(log: &mut Log, mark: &Bookmark) -> bool {
         .as_ref()
         .zip(log.parser.as_mut())
         .is_some_and(|(resume, parser)| parser.restore(&resume.state))
+}
+
+/// How much the vault holds of the version that a bookmark is in.
+fn sealed_length(store: &Store, mark: &Bookmark) -> Result<u64> {
+    let mut length = 0;
+    store.each_chunk(mark.file, |chunk| {
+        if chunk.version == mark.version {
+            length = chunk.offset + chunk.length;
+        }
+        chunk.version != mark.version
+    })?;
+    Ok(length)
+}
+
+/// A task's project is fixed by the first thing recorded from its own log or hook.
+pub(super) fn fixed_project(store: &Store, task: Id) -> Result<Option<Clear>> {
+    let mut fixed = None;
+    store.each_of(task, EntryKind::Sighting, |entry| {
+        if let Record::Sighting(sighting) = entry.leaf.record
+            && (sighting.own || sighting.witness == task)
+        {
+            fixed = Some(sighting.project);
+        }
+        fixed.is_none()
+    })?;
+    Ok(fixed)
+}
+
+/// The kind and time of each log in the clients' folders that an ingest would read.
+pub(crate) fn unrecorded(vault: &Vault) -> Result<Vec<(Source, Time)>> {
+    let (bookmarks, folders, mut logs) =
+        (vault.peek_at_bookmarks(), super::default_folders(), Vec::new());
+    for Found { path, .. } in super::walk::files(&folders, vault.folder()).flatten() {
+        let Some(metadata) = path.metadata().ok().filter(Metadata::is_file) else { continue };
+        if let Some(mark) = bookmarks.at::<Bookmark>(path_id(&path))
+            && mark.stamp.since(&path, &metadata) == Since::Unchanged
+            && sealed_length(vault.store(), &mark)? >= mark.length
+        {
+            continue;
+        }
+        if let Ok(Identified::Log(log)) = source::identify(&path)
+            && log.role != FileRole::Side
+        {
+            logs.push((log.task.source, metadata.modified()?.into()));
+        }
+    }
+    Ok(logs)
 }

@@ -72,6 +72,9 @@ impl<'a> Reader<'a> {
 
     fn read_to_end(&mut self, job: &mut Job) -> Result<(), Stop> {
         let mut progress = self.begin(job)?;
+        if job.log.parser.is_none() {
+            progress.observed = job.log.observed.take();
+        }
         let mut input = Input::open(&job.found.path, job.log.role)?;
         let plain = matches!(input, Input::Plain(_));
         if let Input::Plain(file) = &mut input {

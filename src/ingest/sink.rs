@@ -187,9 +187,7 @@ impl Desk {
         for Piece { drafts, mut resumed, .. } in pieces {
             for draft in drafts {
                 match &draft.leaf.record {
-                    Record::Message(copy)
-                        if self.vault.store().holders(copy.key)?.contains(&copy.task) =>
-                    {
+                    Record::Message(copy) if self.vault.store().holds(copy)? => {
                         // Only the whole file can tell a repeated record from a different one
                         // that has the same coordinate and length.
                         self.again.extend(

@@ -44,6 +44,7 @@ impl TrailEntry {
             event.subject.as_ref().map(ToString::to_string),
             event.count.map(|count| count.to_string()),
             cause.as_ref().map(ToString::to_string),
+            event.happened.map(|time| format!("at {} UTC", time.brief())),
             event.export.as_ref().map(ToString::to_string),
             event.extent.transcript.then(|| "transcript".to_owned()),
             event.extent.tree.then(|| "tree".to_owned()),

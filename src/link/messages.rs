@@ -1,23 +1,29 @@
 //! From each party's copies to messages.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, HashMap, HashSet};
 
+use super::copies::{self, Distinct};
 use super::pairing::{self, Mark, Queue};
 use super::{CopyName, Dossier, Dossiers, Forks, Tree};
 use crate::ledger::Entry;
-use crate::model::{Agreement, Fact, Id, Kind, Message, MessageCopy, Party, Peer, Side, State};
+use crate::model::{
+    Agreement, Fact, Id, Kind, Message, MessageCopy, Party, Peer, Side, Source, State,
+};
 
 /// A copy whose ends have been worked out.
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 struct Half<'a> {
     entry: &'a Entry,
-    copy: &'a MessageCopy,
+    copy: Cow<'a, MessageCopy>,
     from: Option<Party>,
     to: Option<Party>,
     refused: bool,
     answered: bool,
     inferred: bool,
     conflict: bool,
+    /// The sender's log shows it going to someone whose log keeps receipts.
+    is_logged: bool,
 }
 
 type Whole<'a> = (Option<Half<'a>>, Option<Half<'a>>);
@@ -52,7 +58,8 @@ pub(super) fn merge(
 
     let mut uncompared = Vec::new();
     let mut messages = Vec::with_capacity(wholes.len());
-    for (sent, received) in wholes {
+    for (sent, received) in &wholes {
+        let (sent, received) = (sent.as_ref(), received.as_ref());
         let Some(first) = sent.or(received) else { continue };
         let mut message = describe(first, sent, received, dossiers);
         if let Some((sent, received)) = sent.zip(received) {
@@ -64,6 +71,8 @@ pub(super) fn merge(
                 None if sent.copy.length.and(received.copy.length).is_none() => Agreement::Single,
                 None if is_ciphertext(sent) != is_ciphertext(received) => Agreement::NotCompared,
                 None if sent.copy.length != received.copy.length => Agreement::Different,
+                // No file holds a hook's copy, so only an open can compare it.
+                None if sent.copy.side == Side::Announced => Agreement::NotCompared,
                 None => {
                     uncompared.push(names);
                     Agreement::NotCompared
@@ -88,48 +97,69 @@ fn address<'a>(task: Id, dossier: &Dossier<'a>, forks: &Forks, tree: &Tree) -> V
             _ => {}
         }
     }
-    let mut texts = HashMap::<Id, u32>::new();
-    for (_, copy) in &dossier.copies {
-        *texts.entry(copy.coordinate).or_default() += u32::from(copy.length.is_some());
-    }
+    let mut own = dossier.copies.clone();
+    own.retain(|(_, copy)| {
+        !narration.contains(&copy.coordinate) && !forks.is_inherited(task, copy.coordinate)
+    });
+    // To a Codex thread that another agent started, that agent looks like the user.
+    let is_codex =
+        dossier.best().first().is_some_and(|(sighting, _)| sighting.source == Source::Codex);
+    let caller = tree.parent(task).filter(|_| is_codex);
+    let first_prompt = own
+        .iter()
+        .filter(|(_, copy)| copy.kind == Kind::Prompt)
+        .min_by_key(|(_, copy)| copy.position)
+        .map(|(_, copy)| copy.coordinate);
 
-    let own = dossier.copies.iter().filter(|(_, copy)| {
-        let superseded = copy.length.is_none() && texts[&copy.coordinate] > 0;
-        !superseded
-            && !narration.contains(&copy.coordinate)
-            && !forks.is_inherited(task, copy.coordinate)
-    });
-    let halves = own.map(|&(entry, copy)| {
-        let route = routes.get(&copy.coordinate);
-        // A child proves that its spawn went through, even if the call then ended in an error.
-        let reached = tree.spawned_by(task, copy.coordinate).or(route.map(|&(to, _)| to));
-        let refused = reached.is_none() && refusals.contains(&copy.coordinate);
-        let spawning = copy.kind == Kind::Spawn && copy.side.is_sender();
-        let (peer, inferred) = match (reached, copy.peer) {
-            _ if refused => (None, false),
-            (Some(peer), _) | (None, Peer::Task(peer)) => (Some(Party::Task(peer)), false),
-            (None, Peer::User) => (Some(Party::User), false),
-            (None, Peer::Parent) => (tree.parent(task).map(Party::Task), false),
-            (None, Peer::Named(name)) => match tree.bearer(task, name, copy.at, spawning) {
-                Some((peer, guessed)) => (Some(Party::Task(peer)), guessed),
-                None => (None, false),
-            },
-            (None, Peer::Unknown) => (None, false),
-        };
-        let this = Some(Party::Task(task));
-        let (from, to) = if copy.side.is_sender() { (this, peer) } else { (peer, this) };
-        let answered = route.is_some_and(|&(_, answered)| answered);
-        Half {
-            entry,
-            copy,
-            from,
-            to,
-            refused,
-            answered,
-            inferred,
-            conflict: texts[&copy.coordinate] > 1,
-        }
-    });
+    let halves = copies::distinct(own).into_iter().map(
+        |Distinct { entry, mut copy, conflict, is_logged }| {
+            if let Some(caller) = caller.filter(|_| copy.peer == Peer::User) {
+                let copy = copy.to_mut();
+                copy.peer = Peer::Task(caller);
+                match copy.kind {
+                    Kind::Prompt => {
+                        copy.kind = if Some(copy.coordinate) == first_prompt {
+                            Kind::Spawn
+                        } else {
+                            Kind::Followup
+                        }
+                    }
+                    _ if copy.side == Side::Sent => copy.side = Side::Posted,
+                    _ => {}
+                }
+            }
+            let route = routes.get(&copy.coordinate);
+            // A child proves that its spawn went through, even if the call then ended in an error.
+            let reached = tree.spawned_by(task, copy.coordinate).or(route.map(|&(to, _)| to));
+            let refused = reached.is_none() && refusals.contains(&copy.coordinate);
+            let spawning = copy.kind == Kind::Spawn && copy.side.is_sender();
+            let (peer, inferred) = match (reached, copy.peer) {
+                _ if refused => (None, false),
+                (Some(peer), _) | (None, Peer::Task(peer)) => (Some(Party::Task(peer)), false),
+                (None, Peer::User) => (Some(Party::User), false),
+                (None, Peer::Parent) => (tree.parent(task).map(Party::Task), false),
+                (None, Peer::Named(name)) => match tree.bearer(task, name, copy.at, spawning) {
+                    Some((peer, guessed)) => (Some(Party::Task(peer)), guessed),
+                    None => (None, false),
+                },
+                (None, Peer::Unknown) => (None, false),
+            };
+            let this = Some(Party::Task(task));
+            let (from, to) = if copy.side.is_sender() { (this, peer) } else { (peer, this) };
+            let answered = route.is_some_and(|&(_, answered)| answered);
+            Half {
+                is_logged: is_logged && copy.side != Side::Posted,
+                entry,
+                copy,
+                from,
+                to,
+                refused,
+                answered,
+                inferred,
+                conflict,
+            }
+        },
+    );
     halves.collect()
 }
 
@@ -202,9 +232,9 @@ fn join<'a>(
 }
 
 fn describe(
-    first: Half<'_>,
-    sent: Option<Half<'_>>,
-    received: Option<Half<'_>>,
+    first: &Half<'_>,
+    sent: Option<&Half<'_>>,
+    received: Option<&Half<'_>>,
     dossiers: &Dossiers<'_>,
 ) -> Message {
     let halves = || [received, sent].into_iter().flatten();
@@ -220,7 +250,7 @@ fn describe(
         _ if received.is_some() || first.answered => Some(true),
         Some(Party::User) => Some(true),
         Some(_) if recipient_seen && first.copy.kind == Kind::Spawn => Some(true),
-        Some(_) if recipient_seen && could_show && first.copy.side == Side::Sent => Some(false),
+        Some(_) if recipient_seen && could_show && first.is_logged => Some(false),
         _ => None,
     };
     Message {
@@ -246,6 +276,6 @@ fn describe(
     }
 }
 
-fn is_ciphertext(half: Half<'_>) -> bool {
+fn is_ciphertext(half: &Half<'_>) -> bool {
     half.copy.state == State::ProviderEncrypted
 }

@@ -46,6 +46,7 @@ pub(super) fn describe(
 fn task(id: Id, dossier: &Dossier<'_>, forks: &Forks, tree: &Tree) -> Option<Task> {
     let &(first, _) = dossier.best().first()?;
     let (started, ended) = dossier.span();
+    let changes = dossier.own.iter().flat_map(|(_, changes)| *changes);
     let claimed = tree.basis(id) > Some(Basis::Session);
     let internal = dossier
         .facts()
@@ -53,7 +54,10 @@ fn task(id: Id, dossier: &Dossier<'_>, forks: &Forks, tree: &Tree) -> Option<Tas
     Some(Task {
         id,
         native_id: first.native_id.clone(),
-        aliases: BTreeSet::new(),
+        aliases: changes
+            .filter(|change| change.setting == Setting::Alias)
+            .map(|change| change.value.clone())
+            .collect(),
         parent: tree.parent(id),
         parent_inferred: tree.basis(id) == Some(Basis::Inferred),
         root: tree.root(id),
@@ -90,6 +94,7 @@ fn profile(dossier: &Dossier<'_>) -> Profile {
 
 fn apply(profile: &mut Profile, Change { setting, value, .. }: &Change) {
     let field = match setting {
+        Setting::Alias => return,
         Setting::Tool => return profile.tools.extend([value.clone()]),
         Setting::BarredTool => return profile.barred_tools.extend([value.clone()]),
         Setting::Agent => &mut profile.agent,

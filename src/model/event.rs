@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Exported, Id, is_default};
+use super::{Exported, Id, Time, is_default};
 use crate::redact::Clear;
 
 /// One security entry. Its reason and cause are free text, and are kept beside it.
@@ -40,6 +40,9 @@ pub struct Event {
     /// It went round the need for a grant to open and for approvals.
     #[serde(default, skip_serializing_if = "is_default")]
     pub break_glass: bool,
+    /// When it happened, if it could not be logged then.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub happened: Option<Time>,
     /// The earlier entry that this one follows from.
     #[serde(default, skip_serializing_if = "is_default")]
     pub follows: Option<u64>,
@@ -51,8 +54,19 @@ pub struct Event {
 impl Event {
     /// An entry that names no task.
     pub fn new(actor: Actor, action: Act, outcome: Verdict, policy_version: u32) -> Self {
-        let (task, tasks, extent, export, subject, origin, rule, break_glass, follows, count) =
-            Default::default();
+        let (
+            task,
+            tasks,
+            extent,
+            export,
+            subject,
+            origin,
+            rule,
+            break_glass,
+            follows,
+            count,
+            happened,
+        ) = Default::default();
         Self {
             actor,
             action,
@@ -68,6 +82,7 @@ impl Event {
             break_glass,
             follows,
             count,
+            happened,
         }
     }
 }
@@ -247,6 +262,10 @@ vocabulary! {
         Serve = "serve",
         /// A server was stopped
         Stop = "stop",
+        /// A hook could not record a delegation
+        Gap = "gap",
+        /// The operator added a way to unlock the keyring
+        AddKey = "add-key",
         /// A log no longer held what had been sealed from it
         SourceChanged = "source-changed",
     }

@@ -193,6 +193,8 @@ vocabulary! {
         Sent = "sent",
         /// The sender's, where the recipient's log is known to keep no copy.
         Posted = "posted",
+        /// The sender's, as a hook was shown it. The sender's log may come to hold it too.
+        Announced = "announced",
         /// The recipient's.
         Received = "received",
         /// The recipient's, in a status report that the client may repeat.
@@ -203,7 +205,7 @@ vocabulary! {
 impl Side {
     /// Whether the copy is the sender's.
     pub fn is_sender(self) -> bool {
-        matches!(self, Self::Sent | Self::Posted)
+        matches!(self, Self::Sent | Self::Posted | Self::Announced)
     }
 }
 

@@ -97,6 +97,8 @@ vocabulary! {
     Setting {
         /// Its path or name.
         Agent = "agent",
+        /// One more id that it has.
+        Alias = "alias",
         /// The kind of agent.
         Role = "role",
         /// The program.
@@ -131,6 +133,6 @@ vocabulary! {
 impl Setting {
     /// Whether a new value joins the earlier ones instead of replacing them.
     pub fn accumulates(self) -> bool {
-        matches!(self, Self::Tool | Self::BarredTool)
+        matches!(self, Self::Alias | Self::Tool | Self::BarredTool)
     }
 }

@@ -2,7 +2,7 @@
 
 use std::fmt;
 use std::str::FromStr;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use chrono::{DateTime, NaiveDate, NaiveDateTime, SecondsFormat, Utc};
 use serde::{Deserialize, Serialize};
@@ -16,7 +16,7 @@ impl Time {
 
     /// This machine's idea of the present.
     pub fn now() -> Self {
-        Self::from_millis(Utc::now().timestamp_millis())
+        SystemTime::now().into()
     }
 
     /// The nearest instant to so many milliseconds after 1970.
@@ -81,6 +81,12 @@ impl Time {
              2027-01-31T14:00:00+09:00, or an age such as 30d or 12h"
                 .to_owned()
         })
+    }
+}
+
+impl From<SystemTime> for Time {
+    fn from(time: SystemTime) -> Self {
+        Self::default().plus(time.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default())
     }
 }
 

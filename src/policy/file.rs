@@ -55,6 +55,8 @@ struct Table {
     redact: Vec<Word>,
     approvals: Option<u32>,
     retain: Option<Word>,
+    on_failure: Option<Word>,
+    unreadable: Option<Word>,
 }
 
 impl Policy {
@@ -146,6 +148,8 @@ impl Reader<'_> {
             content: table.content.as_ref().map(|word| self.choice(word)).transpose()?,
             redact: table.redact.iter().map(|term| term.get_ref().trim().to_owned()).collect(),
             approvals: table.approvals,
+            on_failure: table.on_failure.as_ref().map(|word| self.choice(word)).transpose()?,
+            unreadable: table.unreadable.as_ref().map(|word| self.choice(word)).transpose()?,
             retain: table.retain.as_ref().map(|word| self.retention(word)).transpose()?,
         })
     }

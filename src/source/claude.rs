@@ -2,6 +2,7 @@
 
 mod delegation;
 mod framing;
+pub(super) mod hook;
 mod record;
 mod side;
 mod transcript;
@@ -10,8 +11,8 @@ use std::path::{Path, PathBuf};
 
 use super::json::Json;
 use super::{
-    Format, Identified, Log, Place, Recognition, TaskName, client_home, enclosing, is_uuid,
-    log_name,
+    Format, Identified, Log, Observations, Place, Recognition, TaskName, client_home, enclosing,
+    is_uuid, log_name,
 };
 use crate::model::{FileRole, Source};
 use transcript::Transcript;
@@ -55,6 +56,7 @@ impl Format for Claude {
             place: Place { folder: folder.clone(), remote: None },
             parser: Some(Box::new(Transcript::new(session.clone(), task.clone(), folder))),
             session: Some(session),
+            observed: Observations::default(),
             task,
         }))
     }

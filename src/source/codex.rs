@@ -1,6 +1,7 @@
 //! Codex rollouts: one file for each thread, sub-agents included.
 
 mod delegation;
+pub(super) mod hook;
 mod record;
 mod rollout;
 mod tools;
@@ -8,8 +9,12 @@ mod tools;
 use std::path::{Path, PathBuf};
 
 use super::json::Json;
-use super::{Format, Log, Place, Recognition, TaskName, client_home, enclosing, is_uuid, log_name};
+use super::{
+    Format, Log, Observations, Place, Recognition, TaskName, client_home, enclosing, is_uuid,
+    log_name,
+};
 use crate::model::{FileRole, Source};
+pub(super) use rollout::Class;
 use rollout::{Rollout, Thread};
 
 const FOLDERS: [&str; 2] = ["sessions", "archived_sessions"];
@@ -61,6 +66,7 @@ impl Format for Codex {
             },
             parser: Some(Box::new(Rollout::new(Thread::new(task.clone(), source, parent, fork)))),
             session: None,
+            observed: Observations::default(),
             task,
         }))
     }
@@ -73,7 +79,7 @@ impl Format for Codex {
     }
 }
 
-fn thread(id: &str) -> TaskName {
+pub(super) fn thread(id: &str) -> TaskName {
     TaskName::new(Source::Codex, id)
 }
 

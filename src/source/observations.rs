@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, HashMap};
 use serde::{Deserialize, Serialize};
 
 use crate::model::{
-    ActionNote, ActionOutcome, Executor, Fact, Id, Kind, Outcome, Peer, Position, Setting, Side,
-    Source, Time, Tokens,
+    ActionNote, ActionOutcome, Basis, Executor, Fact, Id, Kind, Outcome, Peer, Position, Setting,
+    Side, Source, Time, Tokens,
 };
 
 /// A task, by both its ids.
@@ -96,6 +96,33 @@ impl Observations {
             notes.span = Some((notes.span.map_or(clock, |(first, _)| first), clock));
         }
         Scribe { notes, cursor: &mut self.cursor }
+    }
+
+    /// Takes a message that a hook was shown. It is no record of the task's log.
+    pub fn announce(&mut self, task: &TaskName, session: &TaskName, said: Option<Said>) {
+        let Some(said) = said else { return };
+        if task != session {
+            self.mention(session);
+            self.mention(task).fact(Fact::Parent {
+                task: session.id,
+                basis: Basis::Session,
+                call: None,
+            });
+        }
+        let mut notes = self.mention(task);
+        if said.kind == Kind::Result {
+            notes.outcome(Outcome::Completed);
+        }
+        notes.message(said);
+    }
+
+    /// Notes that the hook stopped the messages that it was shown.
+    pub fn refuse_announced(&mut self) {
+        for notes in self.tasks.values_mut() {
+            notes
+                .facts
+                .extend(notes.messages.iter().map(|(_, _, said)| Fact::Refused(said.coordinate)));
+        }
     }
 
     /// Hands over what has been observed, and keeps the place in the log.

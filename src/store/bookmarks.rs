@@ -4,7 +4,7 @@
 use std::fs;
 use std::path::Path;
 
-use rusqlite::Connection;
+use rusqlite::{Connection, OpenFlags};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -21,6 +21,15 @@ impl Bookmarks {
         let afresh =
             |_| fs::remove_file(path).map_err(Into::into).and_then(|()| Self::connect(path));
         Self(Self::connect(path).or_else(afresh).ok())
+    }
+
+    /// Opens the bookmarks to look at, while an ingest may be running.
+    pub fn peek(path: &Path) -> Self {
+        Self(
+            Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_ONLY)
+                .ok()
+                .map(|db| Store { db }),
+        )
     }
 
     /// The bookmark for a path, by the id of that path.

@@ -8,7 +8,7 @@ use rusqlite::Row;
 use super::{Signer, Store, value};
 use crate::error::{Error, Result};
 use crate::ledger::{Entry, EntryKind, HashSource, Record};
-use crate::model::{Chunk, Id};
+use crate::model::{Chunk, Id, MessageCopy, Side};
 use crate::redact::Clear;
 
 impl Store {
@@ -71,20 +71,47 @@ impl Store {
         self.all("SELECT idx FROM sealed WHERE idx < ?", [index], value)
     }
 
+    /// Hands over a task's entries of one kind, in ledger order, for as long as `each` asks for more.
+    pub fn each_of(
+        &self,
+        task: Id,
+        kind: EntryKind,
+        mut each: impl FnMut(Entry) -> bool,
+    ) -> Result<()> {
+        let sql = "SELECT idx, leaf, detail FROM ledger WHERE task = ? AND kind = ? ORDER BY idx";
+        self.scan(sql, (task, kind.as_str()), |row| entry(row).map(&mut each))
+    }
+
     /// A task's entries of one kind, in ledger order.
     pub fn entries(&self, task: Id, kind: EntryKind) -> Result<Vec<Entry>> {
         let sql = "SELECT idx, leaf, detail FROM ledger WHERE task = ? AND kind = ? ORDER BY idx";
         self.all(sql, (task, kind.as_str()), entry)
     }
 
-    /// The key and summary of each message copy that is filed under a task.
+    /// The key and summary of each message copy that a task's log has given.
     pub fn summaries(&self, task: Id) -> Result<HashMap<Id, Option<Clear>>> {
         let entries = self.entries(task, EntryKind::Message)?.into_iter();
+        let entries = entries.filter(|entry| !matches!(&entry.leaf.record, Record::Message(copy) if copy.side == Side::Announced));
         Ok(entries
             .filter_map(|entry| {
                 Some((entry.leaf.record.key()?, entry.detail.and_then(|detail| detail.summary)))
             })
             .collect())
+    }
+
+    /// Whether the ledger has this copy. A hook's and a log's do not stand for each other.
+    pub fn holds(&self, copy: &MessageCopy) -> Result<bool> {
+        let sql = "SELECT 1 FROM ledger WHERE key = ? AND +task = ? AND (leaf ->> '$.record.message.side' = 'announced') = ?";
+        Ok(self
+            .first(sql, (copy.key, copy.task, copy.side == Side::Announced), value::<u8>)?
+            .is_some())
+    }
+
+    /// How many records of unknown type, and how many unparsed lines, have been sealed.
+    pub fn unread_totals(&self) -> Result<(u64, u64)> {
+        let sql = "SELECT coalesce(sum(leaf ->> '$.record.chunk.unknown'), 0), coalesce(sum(leaf ->> '$.record.chunk.unparsed'), 0)
+                   FROM ledger WHERE kind = 'chunk'";
+        Ok(self.first(sql, [], |row| Ok((row.get(0)?, row.get(1)?)))?.unwrap_or_default())
     }
 
     /// The tasks that hold an entry with this key.

@@ -34,22 +34,11 @@ pub(super) struct Arrival<'a> {
 impl Transcript {
     /// Reads a call. Returns whether it sends a message.
     pub fn delegate(&mut self, task: &TaskName, call: &Block<'_>, out: &mut Observations) -> bool {
-        let name = call.name.word();
-        if !matches!(name, "Agent" | "Task" | "SendMessage" | "SubagentHandback") {
+        let Some(Call { awaited, kind, text, to }) = Call::read(call.name.word(), call.input)
+        else {
             return false;
-        }
-        let [prompt, resume, message, content, to, recipient] =
-            call.input.fields(["prompt", "resume", "message", "content", "to", "recipient"]);
-        let (awaited, kind, address) = match name {
-            "SendMessage" => (Awaited::Send, Kind::Message, to.or(recipient)),
-            "SubagentHandback" => (Awaited::Handback, Kind::Result, Json::default()),
-            _ if !resume.word().is_empty() => (Awaited::Resume, Kind::Followup, resume),
-            _ => (Awaited::Spawn, Kind::Spawn, Json::default()),
         };
-        // Where there is a `message`, `content` is a shortened copy. A request may be an object.
-        let text = prompt.or(message).or(content);
-        let text = text.exists().then(|| text.text().unwrap_or(text.raw().into()).into_owned());
-        let mut peer = address.text().map_or(Peer::Unknown, |address| self.address(&address, out));
+        let mut peer = to.map_or(Peer::Unknown, |to| address(&self.session, &to, out));
         if awaited == Awaited::Handback {
             peer = Peer::Parent;
             self.turn(task).handed_back = true;
@@ -66,7 +55,8 @@ impl Transcript {
         own.message(Said { coordinate, side: Side::Sent, kind, peer, text });
         if awaited == Awaited::Spawn {
             let [role, mode] = call.input.fields(["subagent_type", "mode"]);
-            self.requests
+            self.state
+                .requests
                 .insert(coordinate, [role, mode].map(|value| value.text().map(Cow::into_owned)));
         }
         true
@@ -83,7 +73,7 @@ impl Transcript {
         let id = block.tool_use_id.word();
         let call = coordinate(id);
         let Some(awaited) = self.state.awaited.remove(&call) else { return false };
-        let [role, mode] = self.requests.remove(&call).unwrap_or_default();
+        let [role, mode] = self.state.requests.remove(&call).unwrap_or_default();
         self.inline.unclaimed.retain(|(unclaimed, _)| unclaimed != id);
         let shown = block.content.joined_text().unwrap_or_default();
         // A child's own calls have no `toolUseResult`, only what the model was shown.
@@ -164,7 +154,7 @@ impl Transcript {
             }
             "" | "peer" if self.hear_teammates(task, coordinate, text, out) => return,
             "peer" => {
-                let peer = self.address(&sender.text().unwrap_or_default(), out);
+                let peer = address(&self.session, &sender.text().unwrap_or_default(), out);
                 (Kind::Message, peer, body.text().map(Into::into).or(arrival.text))
             }
             "coordinator" => {
@@ -235,7 +225,8 @@ impl Transcript {
     ) -> bool {
         let messages = framing::teammate_messages(text);
         for (index, &(sender, text)) in messages.iter().enumerate() {
-            let (coordinate, peer) = (line.child(index.to_string()), self.address(sender, out));
+            let (coordinate, peer) =
+                (line.child(index.to_string()), address(&self.session, sender, out));
             let [notice, result] = Json::parse(text).fields(["type", "result"]);
             if notice.word() != "idle_notification" {
                 let is_brief = *task != self.session && !self.turn(task).briefed;
@@ -260,17 +251,45 @@ impl Transcript {
         }
         !messages.is_empty()
     }
+}
 
-    /// Reads an agent's id or name.
-    fn address(&self, address: &str, out: &mut Observations) -> Peer<String> {
-        let other = match address {
-            "main" | "team-lead" => self.session.clone(),
-            _ if is_agent_id(address) => agent(&self.session, address),
-            name => return Peer::Named(name.to_owned()),
+/// A call that sends a message.
+pub(super) struct Call<'a> {
+    awaited: Awaited,
+    pub kind: Kind,
+    pub text: Option<String>,
+    pub to: Option<Cow<'a, str>>,
+}
+
+impl<'a> Call<'a> {
+    pub fn read(tool: &str, input: Json<'a>) -> Option<Self> {
+        if !matches!(tool, "Agent" | "Task" | "SendMessage" | "SubagentHandback") {
+            return None;
+        }
+        let [prompt, resume, message, content, to, recipient] =
+            input.fields(["prompt", "resume", "message", "content", "to", "recipient"]);
+        let (awaited, kind, to) = match tool {
+            "SendMessage" => (Awaited::Send, Kind::Message, to.or(recipient)),
+            "SubagentHandback" => (Awaited::Handback, Kind::Result, Json::default()),
+            _ if !resume.word().is_empty() => (Awaited::Resume, Kind::Followup, resume),
+            _ => (Awaited::Spawn, Kind::Spawn, Json::default()),
         };
-        out.mention(&other);
-        Peer::Task(other.id)
+        // Where there is a `message`, `content` is a shortened copy. A request may be an object.
+        let text = prompt.or(message).or(content);
+        let text = text.exists().then(|| text.text().unwrap_or(text.raw().into()).into_owned());
+        Some(Self { awaited, kind, text, to: to.text() })
     }
+}
+
+/// Reads an agent's id or name.
+pub(super) fn address(session: &TaskName, address: &str, out: &mut Observations) -> Peer<String> {
+    let other = match address {
+        "main" | "team-lead" => session.clone(),
+        _ if is_agent_id(address) => agent(session, address),
+        name => return Peer::Named(name.to_owned()),
+    };
+    out.mention(&other);
+    Peer::Task(other.id)
 }
 
 /// Ids are 7 or 8 hexadecimal digits or, from version 2.1, `a`, perhaps a name and a dash, and 16.

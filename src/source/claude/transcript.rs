@@ -10,7 +10,7 @@ use super::{agent, framing};
 use crate::model::{
     ActionOutcome, Basis, Executor, Fact, Id, Kind, Outcome, Peer, Setting, Side, Source, Tokens,
 };
-use crate::source::{Observations, Parser, Said, TaskName, is_uuid};
+use crate::source::{Observations, Parser, Said, TaskName, is_uuid, plugin};
 
 /// Types of line that say nothing about tasks, messages or actions.
 pub(super) const BOOKKEEPING: &[&str] = &[
@@ -43,14 +43,14 @@ pub(super) struct Transcript {
     folder: Option<String>,
     pub state: State,
     pub inline: Inline,
-    /// The role and mode that each unanswered spawn asked for.
-    pub requests: HashMap<Id, [Option<String>; 2]>,
 }
 
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct State {
     turns: BTreeMap<Id, Turn>,
     pub awaited: BTreeMap<Id, Awaited>,
+    /// The role and mode that each unanswered spawn asked for.
+    pub requests: BTreeMap<Id, [Option<String>; 2]>,
 }
 
 /// Where one agent is in its conversation.
@@ -112,8 +112,12 @@ impl Parser for Transcript {
     }
 
     fn save(&self) -> Option<String> {
-        // Both hold recorded text, which must not be stored unredacted.
-        let resumable = !self.inline.active && self.requests.is_empty();
+        const BUILT_IN: [&str; 5] = ["general-purpose", "Explore", "Plan", "claude", "fork"];
+
+        // Recorded text must not be stored unredacted, and these are all the text that there is.
+        let mut requested = self.state.requests.values().flatten().flatten();
+        let resumable =
+            !self.inline.active && requested.all(|word| BUILT_IN.contains(&word.as_str()));
         serde_json::to_string(&self.state).ok().filter(|_| resumable)
     }
 
@@ -124,14 +128,7 @@ impl Parser for Transcript {
 
 impl Transcript {
     pub fn new(session: TaskName, task: TaskName, folder: Option<String>) -> Self {
-        Self {
-            session,
-            task,
-            folder,
-            state: State::default(),
-            inline: Inline::default(),
-            requests: HashMap::new(),
-        }
+        Self { session, task, folder, state: State::default(), inline: Inline::default() }
     }
 
     pub fn turn(&mut self, task: &TaskName) -> &mut Turn {
@@ -385,6 +382,14 @@ fn tool_result(task: &TaskName, record: &Record<'_>, block: &Block<'_>, out: &mu
     } else {
         ActionOutcome::Failed
     };
+    if let Some(thread) = plugin::started_thread(block.content) {
+        // Any command could have printed that.
+        out.mention(&thread).fact(Fact::Parent {
+            task: task.id,
+            basis: Basis::Inferred,
+            call: None,
+        });
+    }
     let by = record.sandboxed.is_true().then_some(Executor::Sandbox);
     out.own(task).action(coordinate(block.tool_use_id.word()), None, outcome, by);
 }

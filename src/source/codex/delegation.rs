@@ -35,13 +35,11 @@ impl Rollout {
             }
             return false;
         };
-        let arguments = call.arguments.text().unwrap_or_default();
-        let [message, items, name, target, id] =
-            Json::parse(&arguments).fields(["message", "items", "task_name", "target", "id"]);
-        let address = name.or(target).or(id).text();
+        let json = call.arguments.text().unwrap_or_default();
+        let (text, address) = arguments(Json::parse(&json));
         let peer = address.map_or(Peer::Unknown, |address| self.address(&address, kind, out));
         self.state.awaited.insert(coordinate, Awaited::Sending);
-        self.send(coordinate, kind, peer, message.or(items).joined_text(), out);
+        self.send(coordinate, kind, peer, text, out);
         true
     }
 
@@ -243,13 +241,20 @@ impl Rollout {
 }
 
 /// The kind of message that a tool sends.
-fn sends(tool: &str) -> Option<Kind> {
+pub(super) fn sends(tool: &str) -> Option<Kind> {
     match tool {
         "spawn_agent" => Some(Kind::Spawn),
         "send_message" | "send_input" => Some(Kind::Message),
         "followup_task" | "assign_task" => Some(Kind::Followup),
         _ => None,
     }
+}
+
+/// The text of a sending call, and whom it is for.
+pub(super) fn arguments(arguments: Json<'_>) -> (Option<Cow<'_, str>>, Option<Cow<'_, str>>) {
+    let [message, items, name, target, id] =
+        arguments.fields(["message", "items", "task_name", "target", "id"]);
+    (message.or(items).joined_text(), name.or(target).or(id).text())
 }
 
 fn is_scripted(event: &Payload<'_>) -> bool {

@@ -50,12 +50,19 @@ pub(super) struct State {
 
 /// Counted apart, so that a migration which adds or drops one class renumbers no other.
 #[derive(Clone, Copy)]
-pub(super) enum Class {
+pub(in crate::source) enum Class {
     Input,
     Mail,
     Reply,
     /// A tool call without an id.
     Unnamed,
+}
+
+impl Class {
+    /// The coordinate of a turn's `nth` message of this class, from 1.
+    pub fn coordinate(self, turn: Id, nth: u32) -> Id {
+        turn.child(format!("{}/{nth}", self as u8))
+    }
 }
 
 impl Thread {
@@ -138,7 +145,7 @@ impl Rollout {
     pub fn next(&mut self, class: Class) -> Id {
         let count = &mut self.state.counts[class as usize];
         *count += 1;
-        self.state.turn.unwrap_or(self.thread.task.id).child(format!("{}/{count}", class as u8))
+        class.coordinate(self.state.turn.unwrap_or(self.thread.task.id), *count)
     }
 
     /// Whether this turn has had no input yet.

@@ -1,0 +1,65 @@
+//! `vault hook`
+
+use std::io::{self, Read, Write};
+use std::process::{Command, Stdio};
+
+use super::context::Context;
+use crate::error::{Error, ErrorKind, Result};
+use crate::hook::{self, Answer};
+use crate::model::Source;
+use crate::os;
+
+#[derive(clap::Args)]
+#[command(after_help = "Exits 2 only to block a delegation, and 1 for any other trouble.")]
+pub(super) struct Hook {
+    /// The client that is calling
+    client: Source,
+    /// Wait for the logs to catch up with the event.
+    #[arg(long, hide = true)]
+    follow: bool,
+}
+
+impl Hook {
+    pub fn run(self, context: &Context) -> Result<()> {
+        // A host takes the code of a usage error for a veto, even of a child's result.
+        let harmless = |error: Error| Error { kind: ErrorKind::Failed, ..error };
+        let mut event = Vec::new();
+        io::stdin().read_to_end(&mut event)?;
+        let (event, folder) =
+            (String::from_utf8_lossy(&event), context.folder().map_err(harmless)?);
+        if self.follow {
+            return hook::follow(&folder, self.client, &event).map_err(harmless);
+        }
+        match hook::handle(&folder, self.client, &event) {
+            Answer::Proceed => Ok(()),
+            Answer::Block(error) => {
+                Err(Error { kind: ErrorKind::Blocked, message: format!("vault: {error}"), ..error })
+            }
+            // Both hosts show this field to the person, and carry on.
+            Answer::Warn(error) => {
+                let message = format!(
+                    "vault: {error}{}",
+                    error.hint.iter().map(|hint| format!(" ({hint})")).collect::<String>()
+                );
+                Ok(writeln!(
+                    io::stdout(),
+                    "{}",
+                    serde_json::json!({ "systemMessage": crate::text::escape(&message, &[]) })
+                )?)
+            }
+            Answer::Follow => {
+                let mut command = Command::new(std::env::current_exe()?);
+                command.args(["hook", self.client.as_str(), "--follow", "--vault"]).arg(folder);
+                let mut follower = os::detach(&mut command)
+                    .stdin(Stdio::piped())
+                    .stdout(Stdio::null())
+                    .stderr(Stdio::null())
+                    .spawn()?;
+                Ok(follower
+                    .stdin
+                    .take()
+                    .map_or(Ok(()), |mut input| input.write_all(event.as_bytes()))?)
+            }
+        }
+    }
+}

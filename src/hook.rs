@@ -1,0 +1,161 @@
+//! Recording from inside a client's hooks.
+//!
+//! A delegation is sealed before it may go ahead. Everything else is a reason to ingest, and is
+//! never held up for long or blocked.
+
+mod tree;
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, mpsc};
+use std::thread;
+use std::time::Duration;
+
+use crate::error::{Error, Result};
+use crate::gaps::{self, Gap};
+use crate::ingest::{announce, is_provider_ciphertext, project_of};
+use crate::model::{Source, Time, Verdict};
+use crate::policy::{Policy, Response};
+use crate::source::{HookEvent, Moment};
+use crate::vault::Vault;
+use crate::{os, sync};
+
+/// Hosts let a hook that times out pass, so we give up first.
+const DEADLINE: Duration = Duration::from_secs(5);
+/// Claude Code allows the last hook about 1.5 s unless it is told otherwise, and Codex 3 s.
+const LAST_DEADLINE: Duration = Duration::from_millis(1200);
+
+/// What to do about an event.
+#[derive(Debug)]
+pub enum Answer {
+    /// Nothing more.
+    Proceed,
+    /// Let the client go on, and tell the person this.
+    Warn(Error),
+    /// Let the client go on, and call [`follow`] from a process that can outlive it.
+    Follow,
+    /// Stop the delegation, for this reason.
+    Block(Error),
+}
+
+/// Handles one event from a client's hook, within a deadline. Work that overruns it is still
+/// running when this returns, and is safe to kill.
+pub fn handle(folder: &Path, client: Source, event: &str) -> Answer {
+    let event = match HookEvent::parse(client, event) {
+        Ok(Some(event)) => event,
+        Ok(None) => return Answer::Proceed,
+        Err(why) => {
+            return Answer::Warn(Error::failed(why).hint("`vault connect` sets the hooks up"));
+        }
+    };
+    let _ = os::touch(&heartbeat(folder, client));
+    let folder = folder.to_owned();
+    match event.moment {
+        Moment::Delegation => delegation(folder, event),
+        Moment::SessionStart => {
+            within(DEADLINE, move || session_start(&folder)).unwrap_or_else(Answer::Warn)
+        }
+        Moment::Stop | Moment::SessionEnd => {
+            let deadline = if event.moment == Moment::Stop { DEADLINE } else { LAST_DEADLINE };
+            match within(deadline, move || tree::stopped(&folder, event)) {
+                Ok(true) => Answer::Proceed,
+                Ok(false) => Answer::Follow,
+                Err(error) if error.message == OVERDUE => Answer::Follow,
+                Err(error) => Answer::Warn(error),
+            }
+        }
+    }
+}
+
+/// Records what a stopped agent's logs gain in the next seconds: they lag the hooks.
+pub fn follow(folder: &Path, client: Source, event: &str) -> Result<()> {
+    HookEvent::parse(client, event)
+        .map_err(Error::failed)?
+        .map_or(Ok(()), |event| tree::follow(folder, &event))
+}
+
+/// When a client's hook last ran.
+pub fn last_fired(folder: &Path, client: Source) -> Option<Time> {
+    os::modified(&heartbeat(folder, client))
+}
+
+fn delegation(folder: PathBuf, event: HookEvent) -> Answer {
+    let mut gap = Gap { at: Time::now(), task: event.task.id, outcome: Verdict::Denied };
+    // The worker says what policy wants as soon as it knows, since it may then fail or hang.
+    let on_failure = Arc::new(Mutex::new(Response::Block));
+    let (own_folder, own_choice) = (folder.clone(), Arc::clone(&on_failure));
+    let recorded = within(DEADLINE, move || record(&own_folder, event, &own_choice));
+    recorded.unwrap_or_else(|error| {
+        let response = *sync::lock(&on_failure);
+        if response == Response::Continue {
+            gap.outcome = Verdict::Failed;
+        }
+        gaps::note(&folder, &gap);
+        let what = if response == Response::Block { "was stopped, because it could not be recorded" } else { "goes ahead unrecorded" };
+        let error = Error::failed(format!("this delegation {what}: {error}"))
+            .hint("tell the user to run `vault status`; do not work round this by delegating some other way");
+        if response == Response::Block { Answer::Block(error) } else { Answer::Warn(Error { hint: Some("run `vault status`".into()), ..error }) }
+    })
+}
+
+fn record(folder: &Path, mut event: HookEvent, on_failure: &Mutex<Response>) -> Result<Answer> {
+    let spare = fs::read_to_string(Vault::spare_policy(folder))
+        .ok()
+        .and_then(|text| Policy::parse(&text).ok());
+    if let Some(policy) = spare {
+        *sync::lock(on_failure) = project_of(None, &policy, &event).settings.on_failure;
+    }
+    let vault = Vault::open(folder)?;
+    let charter = vault.charter()?;
+    let project = project_of(Some(&vault), &charter.policy()?, &event);
+    *sync::lock(on_failure) = project.settings.on_failure;
+
+    let mut texts = event
+        .observed
+        .tasks
+        .values()
+        .flat_map(|notes| &notes.messages)
+        .filter_map(|(_, _, said)| said.text.as_deref());
+    let is_refused =
+        project.settings.unreadable == Response::Block && texts.any(is_provider_ciphertext);
+    if is_refused {
+        event.observed.refuse_announced();
+    }
+    let recorded = announce(&vault, &charter, &project, event.task.id, event.observed);
+    if is_refused {
+        let error = Error::refused(
+            "this delegation was stopped: the provider encrypted it, and policy allows only delegations that a reviewer could read",
+        );
+        return Ok(Answer::Block(error.hint("tell the user to run `vault connect codex --readable exec` (or v1), and to start a new session")));
+    }
+    recorded?;
+    // The delegation is safe, and these can wait for the next chance.
+    let _ = gaps::flush(&vault);
+    Ok(Answer::Proceed)
+}
+
+/// Fails early and visibly, so that the first sign of trouble is not a blocked delegation.
+fn session_start(folder: &Path) -> Result<Answer> {
+    let vault = Vault::open(folder)?;
+    vault.signed_head(&vault.charter()?)?;
+    gaps::flush(&vault)?;
+    Ok(Answer::Proceed)
+}
+
+const OVERDUE: &str = "the vault did not answer in time";
+
+fn within<T: Send + 'static>(
+    deadline: Duration,
+    work: impl FnOnce() -> Result<T> + Send + 'static,
+) -> Result<T> {
+    let (sender, receiver) = mpsc::channel();
+    thread::Builder::new().spawn(move || sender.send(work()).is_ok())?;
+    receiver.recv_timeout(deadline).unwrap_or_else(|error| match error {
+        mpsc::RecvTimeoutError::Timeout => Err(Error::failed(OVERDUE)),
+        mpsc::RecvTimeoutError::Disconnected => Err(Error::failed("recording crashed")),
+    })
+}
+
+fn heartbeat(folder: &Path, client: Source) -> PathBuf {
+    folder.join(format!("last-{client}-hook"))
+}

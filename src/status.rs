@@ -1,0 +1,136 @@
+//! Is it working?
+
+use std::path::Path;
+use std::time::Duration;
+
+use clap::ValueEnum;
+use serde::Serialize;
+
+use crate::connect::{self, Connection, Problem};
+use crate::error::Result;
+use crate::model::{Source, State, Time};
+use crate::store::{Signer, TaskOrder};
+use crate::text::counted;
+use crate::vault::Vault;
+use crate::{gaps, hook, ingest};
+
+/// How far back delegations are counted.
+pub const RECENT: Duration = Duration::from_hours(30 * 24);
+/// How long before Claude Code deletes a log that is worth saying.
+const WARNING_DAYS: u64 = 7;
+
+/// The state of recording on this machine.
+#[derive(Debug, Default, Serialize)]
+pub struct Status {
+    /// Each client.
+    pub clients: Vec<Client>,
+    /// When an ingest last finished.
+    pub last_ingest: Option<Time>,
+    /// Logs in the clients' folders with something that the vault lacks.
+    pub unrecorded_logs: u64,
+    /// How many of those Claude Code will soon delete.
+    pub near_deletion: u64,
+    /// Sub-agents started recently.
+    pub delegations: u64,
+    /// How many of their briefs a reviewer can read.
+    pub readable: u64,
+    /// How many only the provider can.
+    pub provider_encrypted: u64,
+    /// Records, in all that was sealed, of a type that the parser did not know.
+    pub unknown_records: u64,
+    /// Lines that were not whole records.
+    pub unparsed_lines: u64,
+    /// Entries since the operator last countersigned.
+    pub unanchored: u64,
+    /// The ways to unlock the keyring, if its folder is to hand.
+    pub unlocked_by: Option<Vec<String>>,
+    /// Whether one of them is a recovery key.
+    pub recovery_key: Option<bool>,
+    /// How many reviewers the operator has added.
+    pub reviewers: u64,
+    /// What is wrong, each with its next command.
+    pub problems: Vec<Problem>,
+}
+
+/// One client.
+#[derive(Debug, Serialize)]
+pub struct Client {
+    /// Which.
+    pub client: Source,
+    /// What its settings say.
+    #[serde(flatten)]
+    pub connection: Connection,
+    /// When its hook last ran.
+    pub last_fired: Option<Time>,
+    /// Its hook has run, and no later session has gone by without it.
+    pub firing: bool,
+}
+
+/// Looks at the clients, their logs, the vault and the keyring's folder. Changes nothing.
+pub fn status(vault: &Vault, keyring: &Path) -> Result<Status> {
+    /// A log is written for a while after the hook that preceded it, and a turn can be long.
+    const LAG: Duration = Duration::from_hours(6);
+
+    let (store, charter, now) = (vault.store(), vault.charter()?, Time::now());
+    let _snapshot = store.snapshot()?;
+    let (head, _) = vault.signed_head(&charter)?;
+    let countersigned = charter.operator.open_checkpoint(&charter.origin(), &store.checkpoint(Signer::Operator)?);
+    let (unknown_records, unparsed_lines) = store.unread_totals()?;
+    let unlocked_by = crate::gate::lock_names(keyring).ok();
+    let mut status = Status {
+        last_ingest: ingest::last_finished(vault),
+        unknown_records,
+        unparsed_lines,
+        unanchored: head.size.saturating_sub(countersigned.map_or(0, |signed| signed.size)),
+        recovery_key: unlocked_by.as_ref().map(|names| names.iter().any(|name| name == "recovery")),
+        unlocked_by,
+        reviewers: charter.people.len() as u64,
+        ..Status::default()
+    };
+    store.each_task(TaskOrder::default(), |task| {
+        let is_recent = task.started >= now.minus(RECENT);
+        if is_recent && task.parent.is_some() && !task.internal {
+            status.delegations += 1;
+            status.readable += u64::from(task.state == Some(State::Readable));
+            status.provider_encrypted += u64::from(task.state == Some(State::ProviderEncrypted));
+        }
+        Ok(is_recent)
+    })?;
+
+    let unrecorded = ingest::unrecorded(vault)?;
+    let doomed = now.minus(Duration::from_hours(24).saturating_mul(u32::try_from(connect::claude_keeps_days().saturating_sub(WARNING_DAYS)).unwrap_or(u32::MAX)));
+    status.unrecorded_logs = unrecorded.len() as u64;
+    status.near_deletion = unrecorded.iter().filter(|&&(source, changed)| source == Source::Claude && changed <= doomed).count() as u64;
+    for &client in Source::value_variants() {
+        let last_fired = hook::last_fired(vault.folder(), client);
+        let missed = |fired: Time| unrecorded.iter().any(|&(source, changed)| source == client && changed > fired.plus(LAG));
+        let connection = connect::inspect(client, vault.folder());
+        status.clients.push(Client { client, firing: connection.connected && last_fired.is_some_and(|fired| !missed(fired)), connection, last_fired });
+    }
+    status.problems = status.find_problems(gaps::count(vault.folder()) as u64);
+    Ok(status)
+}
+
+impl Status {
+    fn find_problems(&self, gaps: u64) -> Vec<Problem> {
+        let mut problems = Vec::new();
+        let mut add = |applies: bool, what: String, next: &str| problems.extend(applies.then(|| Problem { what, next: next.to_owned() }));
+        for Client { client, connection, last_fired, firing } in &self.clients {
+            let (connect, is_sound) = (format!("vault connect {client}"), connection.problems.is_empty());
+            connection.problems.iter().for_each(|problem| add(true, problem.what.clone(), &problem.next));
+            add(is_sound && connection.installed && !connection.connected, format!("{client} is not connected"), &connect);
+            let is_silent = is_sound && connection.connected && !firing;
+            add(is_silent && last_fired.is_none(), format!("no {client} hook has run yet; start a new session, then look again"), "vault status");
+            add(is_silent && last_fired.is_some(), format!("{client} has written logs since its hooks last ran"), &connect);
+        }
+        add(self.near_deletion > 0, format!("Claude Code will delete {} within {WARNING_DAYS} days", counted(self.near_deletion, "unrecorded log")), "vault ingest");
+        add(self.unrecorded_logs > self.near_deletion, format!("{} not yet recorded in full", counted(self.unrecorded_logs, "log")), "vault ingest");
+        add(gaps > 0, format!("recording failed for {}, which the trail does not show yet", counted(gaps, "delegation")), "vault ingest");
+        let is_readable = self.clients.iter().any(|client| client.connection.readable.is_some());
+        let what = format!("nobody but the provider can read {}", counted(self.provider_encrypted, "recent Codex delegation"));
+        add(self.provider_encrypted > 0 && !is_readable, what, "vault connect codex --readable exec");
+        add(self.unanchored > 0, format!("{} not yet countersigned; keep a checkpoint on another machine", counted(self.unanchored, "entry")), "vault checkpoint");
+        add(self.recovery_key == Some(false), "there is no recovery key, so losing the keyring's lock loses everything".to_owned(), "vault key add --recovery FILE");
+        problems
+    }
+}
