@@ -4,14 +4,15 @@
 #   benches/ingest.sh HOME_FOLDER [RUNS]
 #
 # HOME_FOLDER holds .codex and .claude, and is only read. Needs GNU time, zstd and age 1.3;
-# agentsview is timed too if it is on PATH. Prints each command's fastest run.
+# agentsview is timed too if it is on PATH. VAULT_BIN names another binary.
+# Prints each command's fastest run.
 set -euo pipefail
 
 input=$(realpath "${1:?usage: benches/ingest.sh HOME_FOLDER [RUNS]}")
 runs=${2:-3}
 cd "$(dirname "$0")/.."
-cargo build --release --quiet
-vault=$PWD/target/release/vault
+[[ -v VAULT_BIN ]] || cargo build --release --quiet
+vault=$(realpath -e "${VAULT_BIN:-target/release/vault}")
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 

@@ -8,6 +8,7 @@ mod export;
 mod hook;
 mod ingest;
 mod init;
+mod key;
 mod list;
 mod login;
 mod open;
@@ -21,6 +22,7 @@ mod requests;
 mod reviewer;
 mod serve;
 mod show;
+mod status;
 mod trail;
 mod tree;
 mod verify;
@@ -52,6 +54,8 @@ enum Command {
     Connect(connect::Connect),
     /// Put a client's settings back as they were
     Disconnect(connect::Disconnect),
+    /// Say whether recording works, and what to do if not
+    Status,
     /// Record Codex and Claude Code logs; needs no secret
     Ingest(ingest::Ingest),
     /// Record the event on standard input; for the hooks that `connect` installs
@@ -82,6 +86,9 @@ enum Command {
     /// Add, list or remove reviewers
     #[command(subcommand)]
     Reviewer(reviewer::Reviewer),
+    /// Manage the ways to unlock the keyring
+    #[command(subcommand)]
+    Key(key::Key),
     /// Unlock the keyring, and decrypt for reviewers as policy allows
     Serve(serve::Serve),
     /// Accept a vault that was put back from an older copy
@@ -128,6 +135,8 @@ impl Cli {
             Command::Connect(connect) => connect.run(&context.local()?),
             Command::Disconnect(disconnect) => disconnect.run(&context.local()?),
             Command::Ingest(ingest) => ingest.run(&context.local()?),
+            Command::Status => status::run(&context.local()?),
+            Command::Key(key) => key.run(&context.local()?),
             Command::Hook(hook) => hook.run(context),
             Command::List(list) => list::run(context, &list),
             Command::Tree(tree) => tree::run(context, &tree),

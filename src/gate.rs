@@ -29,7 +29,7 @@ pub use failures::turn_away;
 pub use governance::Invitation;
 use hearing::Minute;
 use keyring::Keyring;
-pub use lock::{Lock, RecoveryKey};
+pub use lock::{Lock, RecoveryKey, lock_names};
 pub use messages::Opened;
 pub use setup::create;
 pub use transcript::{FilePart, Files};
@@ -127,6 +127,25 @@ impl Gate {
             authority: Mutex::default(),
             turn: Mutex::default(),
         })
+    }
+
+    /// Logs a new recovery key, has `save` put it away, and only then lets it unlock the keyring.
+    pub fn add_recovery_key(
+        &self,
+        vault: &Vault,
+        folder: &Path,
+        key: &RecoveryKey,
+        save: impl FnOnce() -> Result<()>,
+    ) -> Result<()> {
+        let hearing = self.hear_operator(vault, &self.operator(), Intent::to(Act::AddKey))?;
+        if lock_names(folder)?.iter().any(|name| name == "recovery") {
+            let error = Error::failed("this vault already has a recovery key")
+                .hint("to replace it, first remove recovery.age from the keyring's folder");
+            return Err(hearing.deny("there is a recovery key already", error));
+        }
+        hearing.grant()?;
+        save()?;
+        lock::store(folder, "recovery", &key.lock().wrap(&self.keyring)?)
     }
 
     /// Whoever unlocked the keyring.

@@ -71,7 +71,7 @@ pub fn handle(folder: &Path, client: Source, event: &str) -> Answer {
 pub fn follow(folder: &Path, client: Source, event: &str) -> Result<()> {
     HookEvent::parse(client, event)
         .map_err(Error::failed)?
-        .map_or(Ok(()), |event| tree::follow(folder, &event))
+        .map_or(Ok(()), |event| tree::follow(folder, event))
 }
 
 /// When a client's hook last ran.
@@ -119,16 +119,17 @@ fn record(folder: &Path, mut event: HookEvent, on_failure: &Mutex<Response>) -> 
     let is_refused =
         project.settings.unreadable == Response::Block && texts.any(is_provider_ciphertext);
     if is_refused {
+        // It must not go ahead even if recording the refusal fails.
+        *sync::lock(on_failure) = Response::Block;
         event.observed.refuse_announced();
     }
-    let recorded = announce(&vault, &charter, &project, event.task.id, event.observed);
+    announce(&vault, &charter, &project, event.task.id, event.observed)?;
     if is_refused {
         let error = Error::refused(
             "this delegation was stopped: the provider encrypted it, and policy allows only delegations that a reviewer could read",
         );
         return Ok(Answer::Block(error.hint("tell the user to run `vault connect codex --readable exec` (or v1), and to start a new session")));
     }
-    recorded?;
     // The delegation is safe, and these can wait for the next chance.
     let _ = gaps::flush(&vault);
     Ok(Answer::Proceed)

@@ -32,6 +32,7 @@ pub mod redact;
 pub mod seal;
 pub mod server;
 mod source;
+pub mod status;
 mod store;
 mod sync;
 mod text;

@@ -74,7 +74,8 @@ pub fn status(vault: &Vault, keyring: &Path) -> Result<Status> {
     let (store, charter, now) = (vault.store(), vault.charter()?, Time::now());
     let _snapshot = store.snapshot()?;
     let (head, _) = vault.signed_head(&charter)?;
-    let countersigned = charter.operator.open_checkpoint(&charter.origin(), &store.checkpoint(Signer::Operator)?);
+    let countersigned =
+        charter.operator.open_checkpoint(&charter.origin(), &store.checkpoint(Signer::Operator)?);
     let (unknown_records, unparsed_lines) = store.unread_totals()?;
     let unlocked_by = crate::gate::lock_names(keyring).ok();
     let mut status = Status {
@@ -98,14 +99,31 @@ pub fn status(vault: &Vault, keyring: &Path) -> Result<Status> {
     })?;
 
     let unrecorded = ingest::unrecorded(vault)?;
-    let doomed = now.minus(Duration::from_hours(24).saturating_mul(u32::try_from(connect::claude_keeps_days().saturating_sub(WARNING_DAYS)).unwrap_or(u32::MAX)));
+    let doomed = now.minus(
+        Duration::from_hours(24).saturating_mul(
+            u32::try_from(connect::claude_keeps_days().saturating_sub(WARNING_DAYS))
+                .unwrap_or(u32::MAX),
+        ),
+    );
     status.unrecorded_logs = unrecorded.len() as u64;
-    status.near_deletion = unrecorded.iter().filter(|&&(source, changed)| source == Source::Claude && changed <= doomed).count() as u64;
+    status.near_deletion = unrecorded
+        .iter()
+        .filter(|&&(source, changed)| source == Source::Claude && changed <= doomed)
+        .count() as u64;
     for &client in Source::value_variants() {
         let last_fired = hook::last_fired(vault.folder(), client);
-        let missed = |fired: Time| unrecorded.iter().any(|&(source, changed)| source == client && changed > fired.plus(LAG));
+        let missed = |fired: Time| {
+            unrecorded
+                .iter()
+                .any(|&(source, changed)| source == client && changed > fired.plus(LAG))
+        };
         let connection = connect::inspect(client, vault.folder());
-        status.clients.push(Client { client, firing: connection.connected && last_fired.is_some_and(|fired| !missed(fired)), connection, last_fired });
+        status.clients.push(Client {
+            client,
+            firing: connection.connected && last_fired.is_some_and(|fired| !missed(fired)),
+            connection,
+            last_fired,
+        });
     }
     status.problems = status.find_problems(gaps::count(vault.folder()) as u64);
     Ok(status)
@@ -114,23 +132,77 @@ pub fn status(vault: &Vault, keyring: &Path) -> Result<Status> {
 impl Status {
     fn find_problems(&self, gaps: u64) -> Vec<Problem> {
         let mut problems = Vec::new();
-        let mut add = |applies: bool, what: String, next: &str| problems.extend(applies.then(|| Problem { what, next: next.to_owned() }));
+        let mut add = |applies: bool, what: String, next: &str| {
+            problems.extend(applies.then(|| Problem { what, next: next.to_owned() }))
+        };
         for Client { client, connection, last_fired, firing } in &self.clients {
-            let (connect, is_sound) = (format!("vault connect {client}"), connection.problems.is_empty());
-            connection.problems.iter().for_each(|problem| add(true, problem.what.clone(), &problem.next));
-            add(is_sound && connection.installed && !connection.connected, format!("{client} is not connected"), &connect);
+            let (connect, is_sound) =
+                (format!("vault connect {client}"), connection.problems.is_empty());
+            connection
+                .problems
+                .iter()
+                .for_each(|problem| add(true, problem.what.clone(), &problem.next));
+            add(
+                is_sound && connection.installed && !connection.connected,
+                format!("{client} is not connected"),
+                &connect,
+            );
             let is_silent = is_sound && connection.connected && !firing;
-            add(is_silent && last_fired.is_none(), format!("no {client} hook has run yet; start a new session, then look again"), "vault status");
-            add(is_silent && last_fired.is_some(), format!("{client} has written logs since its hooks last ran"), &connect);
+            add(
+                is_silent && last_fired.is_none(),
+                format!("no {client} hook has run yet; start a new session, then look again"),
+                "vault status",
+            );
+            add(
+                is_silent && last_fired.is_some(),
+                format!("{client} has written logs since its hooks last ran"),
+                &connect,
+            );
         }
-        add(self.near_deletion > 0, format!("Claude Code will delete {} within {WARNING_DAYS} days", counted(self.near_deletion, "unrecorded log")), "vault ingest");
-        add(self.unrecorded_logs > self.near_deletion, format!("{} not yet recorded in full", counted(self.unrecorded_logs, "log")), "vault ingest");
-        add(gaps > 0, format!("recording failed for {}, which the trail does not show yet", counted(gaps, "delegation")), "vault ingest");
+        add(
+            self.near_deletion > 0,
+            format!(
+                "Claude Code will delete {} within {WARNING_DAYS} days",
+                counted(self.near_deletion, "unrecorded log")
+            ),
+            "vault ingest",
+        );
+        add(
+            self.unrecorded_logs > self.near_deletion,
+            format!("{} not yet recorded in full", counted(self.unrecorded_logs, "log")),
+            "vault ingest",
+        );
+        add(
+            gaps > 0,
+            format!(
+                "recording failed for {}, which the trail does not show yet",
+                counted(gaps, "delegation")
+            ),
+            "vault ingest",
+        );
         let is_readable = self.clients.iter().any(|client| client.connection.readable.is_some());
-        let what = format!("nobody but the provider can read {}", counted(self.provider_encrypted, "recent Codex delegation"));
-        add(self.provider_encrypted > 0 && !is_readable, what, "vault connect codex --readable exec");
-        add(self.unanchored > 0, format!("{} not yet countersigned; keep a checkpoint on another machine", counted(self.unanchored, "entry")), "vault checkpoint");
-        add(self.recovery_key == Some(false), "there is no recovery key, so losing the keyring's lock loses everything".to_owned(), "vault key add --recovery FILE");
+        let what = format!(
+            "nobody but the provider can read {}",
+            counted(self.provider_encrypted, "recent Codex delegation")
+        );
+        add(
+            self.provider_encrypted > 0 && !is_readable,
+            what,
+            "vault connect codex --readable exec",
+        );
+        add(
+            self.unanchored > 0,
+            format!(
+                "{} not yet countersigned; keep a checkpoint on another machine",
+                counted(self.unanchored, "entry")
+            ),
+            "vault checkpoint",
+        );
+        add(
+            self.recovery_key == Some(false),
+            "there is no recovery key, so losing the keyring's lock loses everything".to_owned(),
+            "vault key add --recovery FILE",
+        );
         problems
     }
 }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use crate::model::{Actor, Digest, Extent, Id, Salt, Time};
+use crate::model::{Actor, Digest, Extent, Id, Period, Salt, Time};
 use crate::redact::Clear;
 
 /// Someone whom the operator added.
@@ -72,6 +72,19 @@ pub struct Scope {
     pub extent: Extent,
     /// SHA-256 over the ids of every task reached, so that an approval cannot be stretched.
     pub tasks: Digest,
+    /// The period that an export is limited to.
+    pub period: Period,
+}
+
+impl Scope {
+    /// Whether approving this approves `other`. A period like "the last week" moves on, so
+    /// any period within this one will do.
+    pub fn covers(&self, other: &Self) -> bool {
+        let (ours, theirs) = (self.period, other.period);
+        *self == Self { period: ours, ..*other }
+            && ours.since <= theirs.since
+            && ours.until.is_none_or(|end| theirs.until.is_some_and(|until| until <= end))
+    }
 }
 
 impl Request {

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use age::secrecy::SecretString;
 
+use super::output::OutputFile;
 use super::output::{Output, note};
 use super::prompt::{self, Terminal};
 use super::remote::{self, Remote};
@@ -63,6 +64,24 @@ impl Context {
 
     pub fn keyring_folder(&self) -> Result<PathBuf> {
         self.keyring.clone().map_or_else(|| Ok(self.folder()?.join("keyring")), Ok)
+    }
+
+    /// Starts a file that the user named, unless it would replace the vault or a key to it.
+    pub fn output_file(&self, path: &Path) -> Result<OutputFile> {
+        let ours = [
+            self.folder().ok(),
+            self.keyring_folder().ok(),
+            self.identity.clone(),
+            self.passphrase_file.clone(),
+        ];
+        let ours: Vec<_> = ours.iter().flatten().flat_map(|path| path.canonicalize()).collect();
+        let named = std::path::absolute(path)?;
+        let mut places = named.ancestors().take(2).flat_map(Path::canonicalize);
+        if places.any(|place| ours.contains(&place)) {
+            let error = Error::usage("that is where the vault or a key to it is kept");
+            return Err(error.hint("name a file somewhere else")).at(path);
+        }
+        OutputFile::new(path)
     }
 
     pub fn open_vault(&self) -> Result<Vault> {

@@ -52,7 +52,7 @@ impl Export {
 }
 
 fn save(context: &Context, request: &ops::Export, path: &Path) -> Result<()> {
-    let (mut file, mut size) = (Some(OutputFile::new(path)?), 0);
+    let (mut file, mut size) = (Some(context.output_file(path)?), 0);
     context.run(request, |part| match part {
         ExportPart::Bytes(Bytes(bytes)) => {
             size += bytes.len() as u64;

@@ -1,6 +1,6 @@
 //! `vault init`
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use age::secrecy::ExposeSecret;
 use serde_json::json;
@@ -31,10 +31,7 @@ impl Init {
                 .collect();
             let key = RecoveryKey::generate();
             if let Some(path) = &self.recovery_key {
-                let line = Zeroizing::new([key.to_secret().expose_secret(), "\n"].concat());
-                os::write_new(path, line.as_bytes())
-                    .at(path)
-                    .map_err(|error| error.hint("name a file that does not exist yet"))?;
+                save_recovery_key(&key, path)?;
                 locks.push(("recovery", key.lock()));
             } else if prompt::is_interactive()
                 && (context.yes || prompt::confirm("Make a recovery key too?", true) == Some(true))
@@ -59,7 +56,9 @@ impl Init {
             out.line("")?;
             out.line("If the keyring or every way to unlock it is lost, nobody can ever read what was sealed.")?;
             if !names.contains(&"recovery") {
-                out.line("This vault has no recovery key; `init --recovery-key FILE` makes a vault with one.")?;
+                out.line(
+                    "This vault has no recovery key; `vault key add --recovery FILE` makes one.",
+                )?;
             }
             out.line(
                 "The vault seals its own copy: the source logs stay on this disk in plain text.",
@@ -92,4 +91,9 @@ fn chosen_locks(context: &Context) -> Result<Vec<Lock>> {
             })?);
     }
     Ok(identity.into_iter().chain(passphrase.map(Lock::passphrase)).collect())
+}
+
+pub(super) fn save_recovery_key(key: &RecoveryKey, path: &Path) -> Result<()> {
+    let line = Zeroizing::new([key.to_secret().expose_secret(), "\n"].concat());
+    os::write_new(path, line.as_bytes()).at(path).map_err(|error| error.hint("name a new file"))
 }

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::context::Context;
-use super::output::{Output, OutputFile};
+use super::output::Output;
 use crate::error::Result;
 use crate::ops;
 use crate::text::escape;
@@ -53,7 +53,7 @@ fn deliver(
     file: Option<&Path>,
 ) -> Result<()> {
     if let Some(path) = file {
-        let mut file = OutputFile::new(path)?;
+        let mut file = context.output_file(path)?;
         file.write(text.as_bytes())?;
         file.finish()?;
     }

@@ -10,7 +10,7 @@ pub(super) fn list(context: &Context) -> Result<()> {
     context.table(&Requests {}, &header, "No requests are open.", |out, request| {
         let projects: Vec<_> = request.projects.iter().map(ToString::to_string).collect();
         let what = match request.extent.resealed_to {
-            Some(key) => format!("export to key {key}"),
+            Some(key) => format!("export to key {key} ({})", request.period),
             None => if request.extent.transcript { "transcript" } else { "messages" }.to_owned(),
         };
         let wants = format!(

@@ -16,15 +16,35 @@ pub(super) fn run(context: &Context) -> Result<()> {
         print_recording(out, &status)?;
         out.line("")?;
         out.heading("Who can read what")?;
-        let ways = status.unlocked_by.as_ref().map_or("its folder is not here".to_owned(), |ways| format!("unlocked by: {}", ways.join(", ")));
-        out.row(&[&"Messages and logs", &format_args!("sealed in vault.db; the operator, and {} as policy grants", counted(status.reviewers, "reviewer"))])?;
+        let ways =
+            status.unlocked_by.as_ref().map_or("its folder is not here".to_owned(), |ways| {
+                format!("unlocked by: {}", ways.join(", "))
+            });
+        out.row(&[
+            &"Messages and logs",
+            &format_args!(
+                "sealed in vault.db; the operator, and {} as policy grants",
+                counted(status.reviewers, "reviewer")
+            ),
+        ])?;
         out.row(&[&"The keyring", &format_args!("encrypted in {} ({ways})", keyring.display())])?;
-        out.row(&[&"Trees, summaries, trail", &"redacted, in the clear; anyone who can read the vault's folder"])?;
-        out.row(&[&"The clients' own logs", &"plain text; anyone who can read your files, agents included"])?;
+        out.row(&[
+            &"Trees, summaries, trail",
+            &"redacted, in the clear; anyone who can read the vault's folder",
+        ])?;
+        out.row(&[
+            &"The clients' own logs",
+            &"plain text; anyone who can read your files, agents included",
+        ])?;
         out.line("")?;
         out.heading(if status.problems.is_empty() { "Nothing needs doing." } else { "To do" })?;
         status.problems.iter().try_for_each(|problem| {
-            out.styled(&[(Style::new().yellow(), "- "), (Style::new(), &problem.what), (Style::new(), ":  "), (Style::new().bold(), &problem.next)])
+            out.styled(&[
+                (Style::new().yellow(), "- "),
+                (Style::new(), &problem.what),
+                (Style::new(), ":  "),
+                (Style::new().bold(), &problem.next),
+            ])
         })
     })
 }
@@ -34,21 +54,38 @@ fn print_recording(out: &mut Output, status: &Status) -> Result<()> {
         out.row(&[&client.client, &describe(client)])?;
     }
     let Status { delegations, readable, provider_encrypted, .. } = status;
-    let share = (100 * readable).checked_div(*delegations).map_or_else(String::new, |percent| format!(", {percent}% readable, {provider_encrypted} provider-encrypted"));
+    let share = (100 * readable).checked_div(*delegations).map_or_else(String::new, |percent| {
+        format!(", {percent}% readable, {provider_encrypted} provider-encrypted")
+    });
     out.row(&[&"Last ingest", &when(status.last_ingest)])?;
-    out.row(&[&"Not yet recorded", &format_args!("{}, {} near deletion", counted(status.unrecorded_logs, "log"), status.near_deletion)])?;
+    out.row(&[
+        &"Not yet recorded",
+        &format_args!(
+            "{}, {} near deletion",
+            counted(status.unrecorded_logs, "log"),
+            status.near_deletion
+        ),
+    ])?;
     out.row(&[&"Delegations", &format_args!("{delegations} in the last 30 days{share}")])?;
-    let unread = [counted(status.unknown_records, "record") + " of unknown type", counted(status.unparsed_lines, "unparsed line")];
+    let unread = [
+        counted(status.unknown_records, "record") + " of unknown type",
+        counted(status.unparsed_lines, "unparsed line"),
+    ];
     out.row(&[&"Sealed, not understood", &unread.join(", ")])?;
     out.row(&[&"Not yet anchored", &counted(status.unanchored, "entry")])?;
-    out.row(&[&"Recovery key", &status.recovery_key.map_or("unknown", |exists| if exists { "yes" } else { "none" })])
+    out.row(&[
+        &"Recovery key",
+        &status.recovery_key.map_or("unknown", |exists| if exists { "yes" } else { "none" }),
+    ])
 }
 
 fn describe(Client { connection, last_fired, firing, .. }: &Client) -> String {
     let route = connection.readable.as_ref().map_or("", |_| ", with readable delegations");
     match () {
         () if *firing => format!("connected and firing{route}; last at {}", when(*last_fired)),
-        () if connection.connected => format!("connected{route}, but not seen firing; last hook: {}", when(*last_fired)),
+        () if connection.connected => {
+            format!("connected{route}, but not seen firing; last hook: {}", when(*last_fired))
+        }
         () if connection.installed => "not connected".to_owned(),
         () => "not found".to_owned(),
     }

@@ -24,7 +24,7 @@ impl Recorder {
         Ok(Self {
             program: env::current_exe()?,
             vault: fs::canonicalize(vault.folder()).at(vault.folder())?,
-            fails_closed: true,
+            fails_closed: vault.charter()?.policy()?.blocks_anywhere(),
         })
     }
 

@@ -76,7 +76,9 @@ impl Hearing<'_> {
             .map(|(id, project)| (id, project.clone()))
             .unzip();
         let id_bytes: Vec<_> = ids.iter().map(|id| &id.0[..]).collect();
-        let scope = Scope { task, extent, tasks: Digest::of(&id_bytes) };
+        let period =
+            self.minute.event.export.as_ref().map(|export| export.period).unwrap_or_default();
+        let scope = Scope { task, extent, tasks: Digest::of(&id_bytes), period };
         self.minute.event.tasks = ids.into_iter().collect();
         if !projects.iter().all(|project| self.rule(project).allows()) {
             let error = Error::refused("it holds text from a task that you may not open")
@@ -97,7 +99,9 @@ impl Hearing<'_> {
             .filter(|(_, request)| request.is_live(now) && request.break_glass == break_glass)
             .collect();
         let same = own.iter().find(|(_, request)| {
-            request.scope == scope && request.projects == projects && request.denied_by.is_none()
+            request.scope.covers(&scope)
+                && request.projects == projects
+                && request.denied_by.is_none()
         });
         if let Some(&(&id, request)) = same.filter(|_| !break_glass) {
             self.minute.event.follows = Some(id);
@@ -105,7 +109,7 @@ impl Hearing<'_> {
             return if missing == 0 { self.permit(records) } else { Err(self.wait(id, missing)) };
         }
         if let Some(&(&id, request)) =
-            own.iter().rfind(|(_, request)| request.scope == scope && !break_glass)
+            own.iter().rfind(|(_, request)| request.scope.covers(&scope) && !break_glass)
         {
             // Asking again takes a new reason, and the trail links it to the refusal.
             self.minute.event.follows = Some(id);

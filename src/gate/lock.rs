@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::io::{Read, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use age::encrypted::EncryptedIdentity;
 use age::secrecy::{ExposeSecret, SecretString};
@@ -162,15 +162,8 @@ impl Lock {
 
     /// Tries each copy of the keyring in a folder.
     pub(super) fn open(&self, folder: &Path) -> Result<Keyring> {
-        let listing = fs::read_dir(folder)
-            .at(folder)
-            .map_err(|error| error.hint("name the keyring's folder with --keyring"))?;
         let mut trouble = None;
-        for path in listing
-            .flatten()
-            .map(|file| file.path())
-            .filter(|path| path.extension() == Some("age".as_ref()))
-        {
+        for path in copies(folder)? {
             match fs::read(&path).map_err(DecryptError::Io).and_then(|copy| self.unwrap(&copy)) {
                 Ok(text) => {
                     return Keyring::parse(&text)
@@ -212,4 +205,20 @@ impl Lock {
 pub(super) fn store(folder: &Path, name: &str, copy: &[u8]) -> Result<()> {
     let path = folder.join(name).with_added_extension("age");
     os::write_new(&path, copy).at(&path)
+}
+
+/// The names of the keyring's copies, in order.
+pub fn lock_names(folder: &Path) -> Result<Vec<String>> {
+    let name = |path: &PathBuf| Some(path.file_stem()?.to_string_lossy().into_owned());
+    Ok(copies(folder)?.iter().filter_map(name).collect())
+}
+
+fn copies(folder: &Path) -> Result<Vec<PathBuf>> {
+    let listing = fs::read_dir(folder)
+        .at(folder)
+        .map_err(|error| error.hint("name the keyring's folder with --keyring"))?;
+    let mut paths: Vec<_> = listing.flatten().map(|file| file.path()).collect();
+    paths.retain(|path| path.extension() == Some("age".as_ref()));
+    paths.sort();
+    Ok(paths)
 }

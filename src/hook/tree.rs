@@ -20,8 +20,10 @@ const PAUSE: Duration = Duration::from_millis(200);
 /// is sealed from the event, since the log may never come.
 pub(super) fn stopped(folder: &Path, event: HookEvent) -> Result<bool> {
     let vault = Vault::open(folder)?;
-    let is_logged = ingest_tree(&vault, &event)?;
-    if !is_logged && event.observed.tasks.values().any(|notes| !notes.messages.is_empty()) {
+    let is_logged = ingest_tree(&vault, &event);
+    if !matches!(is_logged, Ok(true))
+        && event.observed.tasks.values().any(|notes| !notes.messages.is_empty())
+    {
         let charter = vault.charter()?;
         announce(
             &vault,
@@ -32,23 +34,24 @@ pub(super) fn stopped(folder: &Path, event: HookEvent) -> Result<bool> {
         )?;
     }
     // With no log named there is none to wait for.
-    Ok(is_logged || event.logs.is_empty())
+    Ok(is_logged? || event.logs.is_empty())
 }
 
-pub(super) fn follow(folder: &Path, event: &HookEvent) -> Result<()> {
+pub(super) fn follow(folder: &Path, event: HookEvent) -> Result<()> {
     let sizes = || {
         event.logs.iter().map(|log| log.metadata().ok().map(|file| file.len())).collect::<Vec<_>>()
     };
     let (started, mut seen) = (Instant::now(), Vec::new());
     while started.elapsed() < PATIENCE {
         let now = sizes();
-        if now != seen && ingest_tree(&Vault::open(folder)?, event)? {
-            break;
+        if now != seen && ingest_tree(&Vault::open(folder)?, &event)? {
+            return Ok(());
         }
         seen = now;
         thread::sleep(PAUSE);
     }
-    Ok(())
+    // The hook may have run out of time before it could seal the reply.
+    stopped(folder, event).map(drop)
 }
 
 /// Returns whether the event's task has ended, as far as its log shows.

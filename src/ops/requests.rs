@@ -8,7 +8,7 @@ use super::{Emit, Operation, Session};
 use crate::error::{Error, Result};
 use crate::gate::Intent;
 use crate::ledger::TrailEntry;
-use crate::model::{Act, Actor, Extent, Id, Time, vocabulary};
+use crate::model::{Act, Actor, Extent, Id, Period, Time, vocabulary};
 use crate::policy::Ability;
 use crate::redact::Clear;
 
@@ -32,6 +32,8 @@ pub struct OpenRequest {
     pub task: Option<Id>,
     /// How much of it.
     pub extent: Extent,
+    /// The period that an export is limited to.
+    pub period: Period,
     /// Every task that it reaches.
     pub tasks: Vec<Id>,
     /// Their projects.
@@ -111,6 +113,7 @@ impl Operation for Requests {
                 at: request.at,
                 task: request.scope.task,
                 extent: request.scope.extent,
+                period: request.scope.period,
                 tasks,
                 projects: request.projects.clone(),
                 reason,

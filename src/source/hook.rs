@@ -11,8 +11,6 @@ pub(crate) struct HookEvent {
     pub moment: Moment,
     /// The task that the event is about.
     pub task: TaskName,
-    /// The top of its tree.
-    pub session: TaskName,
     /// The working folder, for when no log gives one.
     pub place: Place,
     /// The logs that the event names, whether or not they exist, and the folders of their relatives.
@@ -109,11 +107,11 @@ impl HookEvent {
         // An API error is reported where a reply would be.
         let fields =
             Fields { reply: fields.reply.filter(|_| name.word() != "StopFailure"), ..fields };
-        let (task, session) = match client {
+        let task = match client {
             Source::Codex => codex::hook::observe(moment, fields, &mut observed),
             Source::Claude => claude::hook::observe(moment, fields, &mut logs, &mut observed),
         };
         let place = Place { folder: cwd.text().map(Into::into), remote: None };
-        Ok(Some(Self { moment, task, session, place, logs, observed }))
+        Ok(Some(Self { moment, task, place, logs, observed }))
     }
 }

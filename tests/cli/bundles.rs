@@ -136,6 +136,31 @@ fn a_period_that_cuts_a_task_gives_its_messages_and_not_its_transcript() {
 }
 
 #[test]
+fn an_approval_is_for_its_period_and_no_wider() {
+    let policy = grant("alice", "export", "*")
+        + &grant("alice", "open", "*")
+        + &grant("bob", "approve", "*")
+        + "[projects.billing]\napprovals = 1\n";
+    let sandbox = Sandbox::governed(&policy, &sample::all());
+    let server = Server::start(&sandbox);
+    let [alice, bob] = ["alice", "bob"].map(|name| server.enrol(name));
+    let (_, recipient) = auditor(&sandbox);
+    let export = |period: &str| {
+        format!("export --format bundle --project billing --reason test --to {recipient} {period}")
+    };
+    alice.fails(3, &export("--since 2001-01-01 --until 2099-01-01"));
+    let request = sandbox.last_event()["index"].clone();
+    assert!(bob.ok("requests").contains("2099-01-01"));
+    bob.ok(&format!("approve {request}"));
+    for wider in
+        ["", "--since 2001-01-01", "--until 2099-01-01", "--since 2000-01-01 --until 2099-01-01"]
+    {
+        alice.fails(3, &export(wider));
+    }
+    alice.ok(&export("--since 2002-01-01 --until 2098-01-01 --out bundle"));
+}
+
+#[test]
 fn content_obeys_grants_and_an_approval_is_for_one_recipient() {
     let policy = grant("alice bob", "export", "*")
         + &grant("alice carol", "open", "billing")

@@ -8,7 +8,7 @@ use crate::support::*;
 #[test]
 fn says_what_is_at_stake() {
     let said = Sandbox::bare().ok("init --identity key");
-    for warning in ["nobody can ever read", "plain text", "--recovery-key"] {
+    for warning in ["nobody can ever read", "plain text", "key add --recovery"] {
         assert!(said.contains(warning), "{said}");
     }
 }
@@ -109,4 +109,29 @@ fn the_keyring_can_live_elsewhere() {
     let open = format!("open {} --identity key --reason test", logs[1].id);
     assert!(sandbox.fails(1, &open).contains("--keyring"));
     assert!(sandbox.ok(&format!("{open} --keyring usb")).contains(sample::SECRET));
+}
+
+#[test]
+fn a_recovery_key_can_be_added_once() {
+    let logs = sample::codex();
+    let sandbox = Sandbox::with(&logs);
+    assert_eq!(sandbox.row("status")["recovery_key"], false);
+    sandbox.ok("key add --recovery spare");
+    assert_eq!(sandbox.last_event()["action"], "add-key");
+    assert_eq!(sandbox.row("status")["recovery_key"], true);
+    sandbox.ok(&format!("open {} --identity spare --reason test", logs[0].id));
+    sandbox.fails(1, "key add --recovery another");
+    assert!(!sandbox.path("another").exists());
+}
+
+#[test]
+fn no_output_replaces_the_vault_or_a_key() {
+    let sandbox = Sandbox::with(&sample::codex());
+    std::os::unix::fs::symlink("vault", sandbox.path("link")).unwrap();
+    for file in ["vault/vault.db", "link/vault.db", "vault/keyring/identity.age", "key"] {
+        for command in ["export --format csv", "checkpoint"] {
+            sandbox.fails(2, &format!("{command} --out {file}"));
+        }
+    }
+    sandbox.ok("verify --deep");
 }

@@ -12,6 +12,7 @@ mod codex;
 mod connect;
 mod demo;
 mod exports;
+mod hook;
 mod ingest;
 mod init;
 mod ocsf;

@@ -13,13 +13,13 @@ pub(in crate::source) fn delegates(tool: &str) -> bool {
     matches!(tool, "Agent" | "Task" | "SendMessage")
 }
 
-/// Returns the event's task and its session, and adds the places where their other logs are.
+/// Returns the event's task, and adds the places where their other logs are.
 pub(in crate::source) fn observe(
     moment: Moment,
     event: Fields<'_>,
     logs: &mut Vec<PathBuf>,
     out: &mut Observations,
-) -> (TaskName, TaskName) {
+) -> TaskName {
     let session = TaskName::new(Source::Claude, event.session);
     // Compacting a conversation also reports a stop, of an agent with no type and no log.
     let is_compaction = event.agent_type.raw() == r#""""#;
@@ -53,5 +53,5 @@ pub(in crate::source) fn observe(
         }),
     };
     out.announce(&task, &session, said);
-    (task, session)
+    task
 }

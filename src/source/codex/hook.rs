@@ -17,12 +17,12 @@ pub(in crate::source) fn delegates(tool: &str) -> bool {
     kind(tool).is_some()
 }
 
-/// Returns the event's task and its session.
+/// Returns the event's task.
 pub(in crate::source) fn observe(
     moment: Moment,
     event: Fields<'_>,
     out: &mut Observations,
-) -> (TaskName, TaskName) {
+) -> TaskName {
     let session = thread(event.session);
     let task = if event.agent.is_empty() { session.clone() } else { thread(event.agent) };
     let said = match (moment, kind(event.tool)) {
@@ -54,5 +54,5 @@ pub(in crate::source) fn observe(
         _ => None,
     };
     out.announce(&task, &session, said);
-    (task, session)
+    task
 }

@@ -1,0 +1,90 @@
+//! `vault hook` and `vault status`. `tests/clients` runs them under the real clients.
+
+use std::fs::{self, File};
+
+use serde_json::{Value, json};
+
+use crate::support::*;
+
+const SESSION: &str = "5d1c0e7a-93b4-4f60-8a2e-6b7c8d9e0f11";
+
+fn hook(sandbox: &Sandbox, event: impl ToString) -> Run {
+    sandbox.write("event", event.to_string());
+    Run::of(sandbox.command("hook claude").stdin(File::open(sandbox.path("event")).unwrap()))
+}
+
+fn delegation(call: &str, prompt: &str) -> Value {
+    json!({
+        "hook_event_name": "PreToolUse", "session_id": SESSION, "cwd": "/srv/shop",
+        "tool_name": "Agent", "tool_use_id": call, "tool_input": { "prompt": prompt },
+    })
+}
+
+/// Runs `act` while the database is not one.
+fn while_broken<T>(sandbox: &Sandbox, act: impl FnOnce() -> T) -> T {
+    let (database, aside) = (sandbox.path("vault/vault.db"), sandbox.path("aside"));
+    fs::rename(&database, &aside).unwrap();
+    let result = act();
+    fs::rename(&aside, &database).unwrap();
+    result
+}
+
+#[test]
+fn a_delegation_is_sealed_once_before_any_log_exists() {
+    let sandbox = Sandbox::new();
+    let brief = "Rotate the staging certificate.";
+    for _ in 0..2 {
+        assert_eq!(hook(&sandbox, delegation("toolu_1", brief)).exits(0).text(), "");
+    }
+    assert_eq!(column(&sandbox.open(SESSION), "text"), [brief]);
+    sandbox.ok("verify --deep");
+}
+
+#[test]
+fn a_reply_that_no_log_holds_is_sealed_once() {
+    let sandbox = Sandbox::new();
+    let stop = json!({
+        "hook_event_name": "Stop", "session_id": SESSION, "cwd": "/srv/shop",
+        "last_assistant_message": "Rotated.",
+    });
+    for _ in 0..2 {
+        hook(&sandbox, &stop).exits(0);
+    }
+    assert_eq!(column(&sandbox.open(SESSION), "text"), ["Rotated."]);
+}
+
+#[test]
+fn a_failure_blocks_or_not_as_policy_says_and_reaches_the_trail() {
+    for (policy, code, outcome) in
+        [("", 2, "denied"), ("[projects.shop]\non_failure = 'continue'\n", 0, "failed")]
+    {
+        let sandbox = Sandbox::governed(policy, &sample::codex());
+        while_broken(&sandbox, || hook(&sandbox, delegation("toolu_1", "Go."))).exits(code);
+        assert!(sandbox.ok("status").contains("recording failed for 1 delegation"));
+        sandbox.ok("ingest");
+        sandbox.ok("ingest");
+        assert_eq!(column(&sandbox.rows("trail --action gap"), "outcome"), [outcome]);
+    }
+}
+
+#[test]
+fn only_a_delegation_is_ever_blocked() {
+    let sandbox = Sandbox::new();
+    for name in ["SessionStart", "Stop", "SubagentStop", "SessionEnd", "NoSuchEvent"] {
+        let event = json!({ "hook_event_name": name, "session_id": SESSION });
+        while_broken(&sandbox, || hook(&sandbox, event)).exits(0);
+    }
+    sandbox.fails(1, "hook --no-such-option");
+}
+
+#[test]
+fn status_counts_logs_until_they_are_recorded() {
+    let (sandbox, logs) = (Sandbox::new(), sample::all());
+    sandbox.put(&logs);
+    assert_has(
+        &sandbox.row("status"),
+        json!({ "unrecorded_logs": logs.len(), "last_ingest": null }),
+    );
+    sandbox.ok("ingest");
+    assert_eq!(sandbox.row("status")["unrecorded_logs"], 0);
+}
