@@ -37,7 +37,7 @@ fn a_delegation_is_sealed_once_before_any_log_exists() {
         assert_eq!(hook(&sandbox, delegation("toolu_1", brief)).exits(0).text(), "");
     }
     assert_eq!(column(&sandbox.open(SESSION), "text"), [brief]);
-    sandbox.ok("verify --deep");
+    sandbox.ok("verify --deep --identity key");
 }
 
 #[test]
@@ -56,7 +56,7 @@ fn a_reply_that_no_log_holds_is_sealed_once() {
 #[test]
 fn a_failure_blocks_or_not_as_policy_says_and_reaches_the_trail() {
     for (policy, code, outcome) in
-        [("", 2, "denied"), ("[projects.shop]\non_failure = 'continue'\n", 0, "failed")]
+        [("[defaults]\n", 2, "denied"), ("[projects.shop]\non_failure = 'continue'\n", 0, "failed")]
     {
         let sandbox = Sandbox::governed(policy, &sample::codex());
         while_broken(&sandbox, || hook(&sandbox, delegation("toolu_1", "Go."))).exits(code);

@@ -116,11 +116,11 @@ fn a_recovery_key_can_be_added_once() {
     let logs = sample::codex();
     let sandbox = Sandbox::with(&logs);
     assert_eq!(sandbox.row("status")["recovery_key"], false);
-    sandbox.ok("key add --recovery spare");
+    sandbox.ok("key add --recovery spare --identity key");
     assert_eq!(sandbox.last_event()["action"], "add-key");
     assert_eq!(sandbox.row("status")["recovery_key"], true);
     sandbox.ok(&format!("open {} --identity spare --reason test", logs[0].id));
-    sandbox.fails(1, "key add --recovery another");
+    sandbox.fails(1, "key add --recovery another --identity key");
     assert!(!sandbox.path("another").exists());
 }
 
@@ -130,8 +130,8 @@ fn no_output_replaces_the_vault_or_a_key() {
     std::os::unix::fs::symlink("vault", sandbox.path("link")).unwrap();
     for file in ["vault/vault.db", "link/vault.db", "vault/keyring/identity.age", "key"] {
         for command in ["export --format csv", "checkpoint"] {
-            sandbox.fails(2, &format!("{command} --out {file}"));
+            sandbox.fails(2, &format!("{command} --identity key --out {file}"));
         }
     }
-    sandbox.ok("verify --deep");
+    sandbox.ok("verify --deep --identity key");
 }
