@@ -55,7 +55,7 @@ impl Verify {
             return check_proof(context, path, &signer()?);
         }
         let checkpoints =
-            self.checkpoint.iter().map(|path| text::read_note(path)).collect::<Result<_>>()?;
+            self.checkpoint.iter().map(|path| read_checkpoint(path)).collect::<Result<_>>()?;
         let printed = context.print(&ops::Verify { checkpoints, deep: self.deep }, |out, found| {
             print(out, found)?;
             self.checkpoint.iter().try_for_each(|path| {
@@ -83,6 +83,17 @@ impl Accept {
         context.confirm("Accept the vault as it stands?")?;
         context.print(&ops::Accept { reason }, print).map(drop)
     }
+}
+
+/// Checks only the form. Whose it is, the vault has to say.
+fn read_checkpoint(path: &Path) -> Result<String> {
+    let text = text::read_note(path)?;
+    let note = signed_note::Note::from_bytes(text.as_bytes());
+    if note.is_ok_and(|note| tlog_tiles::Checkpoint::from_bytes(note.text()).is_ok()) {
+        return Ok(text);
+    }
+    Err(Error::new(ErrorKind::Unverified, format!("{} is not a checkpoint", path.display()))
+        .hint("name a file that `vault checkpoint --out` wrote"))
 }
 
 fn print(out: &mut Output, found: Verified) -> Result<()> {
@@ -118,9 +129,17 @@ fn print_bundle(out: &mut Output, checked: &Checked) -> Result<()> {
             format!("{}, sealed to key {key}; not opened here", counted(*content, "file"))
         }),
     )?;
+    out.row(&[
+        &"Not included",
+        &format_args!(
+            "the detail of {}, and the sealed value of {}",
+            counted(checked.without_detail, "entry"),
+            counted(checked.without_sealed, "entry")
+        ),
+    ])?;
     match checked.range.filter(|_| checked.complete) {
-        Some(_) if entries == size => out.line("Complete: it proves that nothing in the ledger was left out."),
-        Some((first, last)) => out.line(format_args!("Complete for entries {first} to {last}: it proves that nothing in that range was left out, and says nothing of the rest.")),
+        Some(_) if entries == size => out.line("Complete: it proves that no entry was left out."),
+        Some((first, last)) => out.line(format_args!("Complete for entries {first} to {last}: it proves that no entry in that range was left out, and says nothing of the rest.")),
         None => out.line("Partial: it proves only that these entries exist, and not that no others do."),
     }
 }

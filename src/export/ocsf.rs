@@ -7,9 +7,9 @@ use std::rc::Rc;
 use serde_json::{Value, json};
 
 use super::{Basis, Job, json_line};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::ledger::{Entry, Record, TrailEntry};
-use crate::model::{Act, Chunk, Id, Kind, Message, MessageCopy, Party, Task, Verdict};
+use crate::model::{Act, Chunk, Digest, Id, Kind, Message, MessageCopy, Party, Task, Verdict};
 
 /// An OCSF class, and an activity of it.
 #[derive(Clone, Copy)]
@@ -63,13 +63,18 @@ pub(super) fn write(job: &Job<'_>, basis: &Basis, out: &mut dyn Write) -> Result
     let end = store.first_unindexed()?.unwrap_or(basis.head.size);
     let mut mapper =
         Mapper { job, origin: basis.charter.origin(), contexts: HashMap::new(), weight: 0 };
-    store.each_stored(job.after.map_or(0, |after| after.saturating_add(1))..end, |entry, _, _| {
+    store.each_stored(job.after.map_or(0, |after| after.saturating_add(1))..end, |entry, _, detail| {
         let (index, written, kind) = (entry.index, entry.leaf.at, entry.leaf.record.kind());
+        // Before the filter, which reads the detail too.
+        if detail.map(|detail| Digest::of(&[detail.as_bytes()])) != entry.leaf.detail {
+            return Err(Error::unverified(format!("entry {index}: its clear text was changed or removed")));
+        }
         if index != job.entry && !job.selection.holds(&entry)? {
             return Ok(());
         }
         let anchors = matches!(entry.leaf.record, Record::Event(_) | Record::Indexed {});
-        let time = entry.leaf.activity().0;
+        let first_call = job.selection.actions(&entry).map(|note| note.at).min();
+        let time = first_call.unwrap_or(entry.leaf.activity().0);
         let Mapped { kind: Type(class, activity), severity, profile, root, mut fields, mut own } = mapper.map(entry)?;
         own["entry"] = json!(kind);
         if anchors {
@@ -124,11 +129,14 @@ impl Mapper<'_> {
                 json!({ "project": sighting.project, "native_id": sighting.native_id, "source": sighting.source, "settings": settings })
             }
             Record::Actions { .. } => {
-                let mut calls = BTreeMap::<_, u64>::new();
-                for note in entry.detail.iter().flat_map(|detail| &detail.actions) {
-                    *calls.entry((&note.tool, note.outcome, note.by)).or_default() += 1;
+                let mut calls = BTreeMap::<_, Vec<_>>::new();
+                for note in self.job.selection.actions(&entry) {
+                    calls
+                        .entry((&note.tool, note.outcome, note.by))
+                        .or_default()
+                        .push(note.at.millis());
                 }
-                let calls = calls.into_iter().map(|((tool, outcome, by), count)| json!({ "tool": tool, "outcome": outcome, "by": by, "count": count }));
+                let calls = calls.into_iter().map(|((tool, outcome, by), times)| json!({ "tool": tool, "outcome": outcome, "by": by, "count": times.len(), "times": times }));
                 json!({ "actions": calls.collect::<Vec<_>>() })
             }
             Record::Comparisons { pairs, .. } => {

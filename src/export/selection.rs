@@ -6,9 +6,13 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use crate::error::Result;
 use crate::ledger::{Entry, EntryKind, Record, TrailEntry};
 use crate::lookup;
-use crate::model::{Action, Event, Exported, Id, Message, Period, Sighting, Task, Time};
+use crate::model::{
+    Action, ActionNote, Event, Exported, Id, Message, Period, Sighting, Task, Time,
+};
 use crate::redact::Clear;
 use crate::store::{Store, TaskOrder};
+
+const MOST_REMEMBERED: usize = 1 << 16;
 
 pub(crate) struct Selection<'a> {
     pub scope: Exported,
@@ -17,6 +21,8 @@ pub(crate) struct Selection<'a> {
     tree: Option<HashSet<Id>>,
     /// When each task lately asked about ran, if it is one of those selected.
     spans: RefCell<HashMap<Id, Option<(Time, Time)>>>,
+    /// What [`Self::has_stray_message`] lately answered.
+    strays: RefCell<HashMap<Id, bool>>,
 }
 
 /// One thing that an export lists.
@@ -37,13 +43,23 @@ impl<'a> Selection<'a> {
         let top = scope.tree.map(|task| store.task(task)).transpose()?.flatten();
         let tasks = top.map(|top| lookup::reach(store, top, true)).transpose()?;
         let tree = scope.tree.map(|_| tasks.iter().flatten().map(|task| task.id).collect());
-        Ok(Self { scope, store, granted, tree, spans: RefCell::default() })
+        Ok(Self {
+            scope,
+            store,
+            granted,
+            tree,
+            spans: RefCell::default(),
+            strays: RefCell::default(),
+        })
     }
 
-    /// Hands over the tasks that were active in the period, newest first.
+    /// Hands over the tasks that were active in the period or that a message of it needs, newest
+    /// first.
     pub fn each_task(&self, mut each: impl FnMut(Task) -> Result<()>) -> Result<()> {
         let mut visit = |task: Task| {
-            let wanted = self.covers(&task) && self.scope.period.overlaps(task.started, task.ended);
+            let wanted = self.covers(&task)
+                && (self.scope.period.overlaps(task.started, task.ended)
+                    || self.has_stray_message(task.id)?);
             if wanted { each(task) } else { Ok(()) }
         };
         let Some(tree) = &self.tree else {
@@ -101,8 +117,6 @@ impl<'a> Selection<'a> {
 
     /// When a task ran, if it is one of those selected, whatever the period.
     pub(super) fn span(&self, task: Id) -> Result<Option<(Time, Time)>> {
-        const MOST_REMEMBERED: usize = 1 << 16;
-
         let mut spans = self.spans.borrow_mut();
         if let Some(span) = spans.get(&task) {
             return Ok(*span);
@@ -120,6 +134,32 @@ impl<'a> Selection<'a> {
 
     /// Whether [`Self::each_task`] hands this task over.
     pub(super) fn lists(&self, task: Id) -> Result<bool> {
+        Ok(self.was_active(task)? || self.span(task)?.is_some() && self.has_stray_message(task)?)
+    }
+
+    /// Whether a task has a message in the period that no selected task active in it accounts
+    /// for. A brief, for one, is sent before its recipient starts.
+    fn has_stray_message(&self, task: Id) -> Result<bool> {
+        let mut strays = self.strays.borrow_mut();
+        if let Some(found) = strays.get(&task) {
+            return Ok(*found);
+        }
+        if strays.len() >= MOST_REMEMBERED {
+            strays.clear();
+        }
+        let mut found = false;
+        for message in self.store.messages(task)? {
+            if !found && self.scope.period.contains(message.at) {
+                found = true;
+                for end in message.tasks() {
+                    found &= !self.was_active(end)?;
+                }
+            }
+        }
+        Ok(*strays.entry(task).or_insert(found))
+    }
+
+    fn was_active(&self, task: Id) -> Result<bool> {
         Ok(self
             .span(task)?
             .is_some_and(|(started, ended)| self.scope.period.overlaps(started, ended)))
@@ -137,19 +177,33 @@ impl<'a> Selection<'a> {
             (Record::Message(_) | Record::Sighting(Sighting { span: Some(_), .. }), Some(task)) => {
                 period.overlaps(first, last) && self.span(task)?.is_some()
             }
+            (Record::Actions { .. }, Some(task)) => {
+                self.actions(entry).next().is_some() && self.span(task)?.is_some()
+            }
             (_, Some(task)) => self.lists(task)?,
         })
     }
 
+    /// The tool calls of an entry that fall in the period.
+    pub(super) fn actions<'e>(
+        &self,
+        entry: &'e Entry,
+    ) -> impl Iterator<Item = &'e ActionNote> + use<'e> {
+        let period = self.scope.period;
+        let notes = entry.detail.iter().flat_map(|detail| &detail.actions);
+        notes.filter(move |note| period.contains(note.at))
+    }
+
     /// Whether a trail entry bears on the selected tasks. A change of people, policy or keys
-    /// bears on them all, but is not for someone whose grants cover only some.
+    /// bears on them all, but is not for someone whose grants cover only some. Nor is an
+    /// entry that names any task outside those grants.
     pub(super) fn concerns(&self, event: &Event) -> Result<bool> {
         if !self.scope.is_partial() {
             return Ok(true);
         }
         for &task in event.task.iter().chain(&event.tasks) {
             if self.span(task)?.is_some() {
-                return Ok(true);
+                return Ok(!self.scope.restricted || self.names_only_granted(event)?);
             }
         }
         let is_general = event.task.is_none() && event.tasks.is_empty();
@@ -159,6 +213,15 @@ impl<'a> Selection<'a> {
             .and_then(|export| export.project.as_ref())
             .is_some_and(|project| Some(project) != self.scope.project.as_ref());
         Ok(is_general && !self.scope.restricted && !elsewhere)
+    }
+
+    fn names_only_granted(&self, event: &Event) -> Result<bool> {
+        for &task in event.task.iter().chain(&event.tasks) {
+            if !self.store.task(task)?.is_some_and(|task| (self.granted)(&task.project)) {
+                return Ok(false);
+            }
+        }
+        Ok(true)
     }
 
     fn covers(&self, task: &Task) -> bool {

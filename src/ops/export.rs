@@ -72,6 +72,11 @@ impl Operation for Export {
         let scope = self.scope(session)?;
         let (vault, granted) = (session.vault, |project: &_| session.may(Ability::Export, project));
         vault.catch_up()?;
+        let size = vault.store().size()?;
+        if let Some(after) = self.after.filter(|after| *after >= size) {
+            return Err(Error::failed(format!("there is no entry {after}: the ledger has {size}"))
+                .hint("check --after; if you did get that entry, this is another vault or it was rolled back"));
+        }
         let selection = Selection::new(vault.store(), scope.clone(), &granted)?;
 
         let resealing = outsider.as_ref().map(|outsider| {

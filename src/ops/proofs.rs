@@ -5,8 +5,8 @@ use serde::{Deserialize, Serialize};
 use super::{Emit, Operation, Session};
 use crate::error::{Error, Result};
 use crate::gate::Intent;
-use crate::ledger::{self, EntryKind, Proof, PublicKey, Record};
-use crate::model::{Act, Digest};
+use crate::ledger::{self, Entry, EntryKind, Proof, PublicKey, Record};
+use crate::model::{Act, Digest, Id};
 use crate::policy::Ability;
 
 /// The ledger's latest checkpoint. It tells nothing but the ledger's size, so anyone may have it.
@@ -93,7 +93,7 @@ impl Prove {
         let (store, id) = (session.vault.store(), self.id.as_deref().unwrap_or_default().trim());
         session.require_somewhere(Ability::List, Intent::to(Act::Read))?;
         if let Some(entry) =
-            id.parse().ok().map(|key| store.first_with_key(key)).transpose()?.flatten()
+            id.parse().ok().map(|key| shown_copy(session, key)).transpose()?.flatten()
             && matches!(&entry.leaf.record, Record::Message(copy) if session.may(Ability::List, &copy.project))
         {
             return Ok(entry.index);
@@ -105,4 +105,20 @@ impl Prove {
             .map(|entry| entry.index)
             .ok_or_else(|| Error::unverified("the index has a task that the ledger does not"))
     }
+}
+
+/// The copy of a message whose hash `show` prints. A key that is no message's id stands for the
+/// first copy that has it.
+fn shown_copy(session: &Session<'_>, key: Id) -> Result<Option<Entry>> {
+    let store = session.vault.store();
+    let first = store.first_with_key(key)?;
+    if first.as_ref().is_some_and(|entry| matches!(entry.leaf.record, Record::Message(_))) {
+        for task in store.holders(key)? {
+            if let Some(message) = session.messages(task)?.iter().find(|message| message.id == key)
+            {
+                return store.entry(message.entry).map(Some);
+            }
+        }
+    }
+    Ok(first)
 }

@@ -31,7 +31,7 @@ fn verify_says_whether_a_bundle_is_complete() {
     let sandbox = Sandbox::with(&logs);
     let (auditor, _) = auditor(&sandbox);
     for (filter, verdict) in [
-        ("", "Complete: it proves that nothing in the ledger was left out"),
+        ("", "Complete: it proves that no entry was left out"),
         ("--until 2026-03-01", "Complete for entries"),
         ("--until 2020-01-01", "Partial"),
         ("--project shop", "Partial: it proves only that these entries exist"),
@@ -46,6 +46,12 @@ fn verify_says_whether_a_bundle_is_complete() {
             json!({"complete": complete, "entries": bundle.entries().len(), "content": 0}),
         );
     }
+    auditor.fails(1, "verify --bundle . --signer signer");
+    sandbox.bundle("");
+    auditor.write("bundle.tar", sandbox.read("bundle.tar"));
+    let sealed = sandbox.row("verify")["sealed"].clone();
+    assert_has(&auditor.row(CHECK), json!({"without_detail": 1, "without_sealed": sealed}));
+    assert!(auditor.ok(CHECK).contains("the detail of 1 entry"));
     assert!(!auditor.path("vault").exists());
     auditor.fails(2, "verify --bundle bundle.tar");
     auditor.write("signer", Sandbox::new().signer());
@@ -64,6 +70,22 @@ fn no_byte_or_file_of_a_bundle_can_change() {
         assert_eq!(run.code, Some(code), "{case}: {}", run.stderr);
     };
     exits(0, "repacked", &bundle.pack());
+    for (code, name, payload) in [
+        (0, "./", ""),
+        (0, "./entries/", ""),
+        (0, "content", ""),
+        (4, "content", "x"),
+        (4, "extra/", ""),
+        (4, "../extra", "x"),
+    ] {
+        let (mut header, mut start) = (tar::Header::new_ustar(), tar::Builder::new(Vec::new()));
+        header.as_old_mut().name[..name.len()].copy_from_slice(name.as_bytes());
+        header.set_entry_type(tar::EntryType::Directory);
+        header.set_size(payload.len() as u64);
+        header.set_cksum();
+        start.append(&header, payload.as_bytes()).unwrap();
+        exits(code, name, &[&start.get_ref()[..], &archive].concat());
+    }
 
     // Two in every block, and so in every header, file and stretch of padding.
     let mut random = fastrand::Rng::with_seed(4);

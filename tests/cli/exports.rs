@@ -243,3 +243,32 @@ fn a_broken_vault_gets_a_report_that_says_so_and_no_bundle() {
     sandbox.fails(4, "export --format bundle --out bundle.tar");
     assert!(!sandbox.path("bundle.tar").exists());
 }
+
+#[test]
+fn a_trail_entry_that_names_an_ungranted_task_is_not_exported() {
+    let logs = sample::all();
+    let sandbox = Sandbox::governed(&grant("alice", "export", "shop"), &logs);
+    let recipient = sandbox.keygen("auditor");
+    sandbox.bundle(&format!("--to {recipient} --identity key --reason Everything"));
+    let hidden = text(&sandbox.show(&logs[2].id)["id"]);
+    assert!(sandbox.ok("export --format jsonl --project shop").contains(&hidden));
+    let server = Server::start(&sandbox);
+    let alice = server.enrol("alice");
+    for format in FORMATS {
+        let export = alice.run(&format!("export --format {format}")).exits(0).stdout;
+        assert!(!contains(&export, &hidden), "{format}");
+    }
+}
+
+#[test]
+fn a_period_finds_a_brief_sent_before_its_task_started() {
+    let logs = sample::codex();
+    let sandbox = Sandbox::with(&logs);
+    let brief = &sandbox.show(&logs[1].id)["messages"][0];
+    let until = text(&brief["at"]);
+    for filter in ["", &format!("--tree {}", logs[1].id)] {
+        let lines = sandbox.export(&format!("jsonl --until {until} {filter}"));
+        assert_eq!(having(&lines, "id", brief["id"].clone()).len(), 1, "{filter}");
+        assert_eq!(having(&lines, "type", "task").len(), 1, "{filter}");
+    }
+}

@@ -30,7 +30,7 @@ fn pieces_add_up_to_the_whole_with_no_gap_and_stable_ids() {
         let uid = format!("{}/{index}", text(&ledger["origin"]));
         assert_has(&event["metadata"], json!({"sequence": index, "uid": uid, "version": "1.8.0"}));
     }
-    assert!(sandbox.export("ocsf --after 9999").is_empty());
+    sandbox.fails(1, &format!("export --format ocsf --after {}", whole.len()));
 }
 
 #[test]
@@ -129,5 +129,38 @@ fn following_delivers_each_later_event_once_and_is_one_export() {
         assert!(events.iter().map(sequence).eq(0..events.len() as u64));
         assert_eq!(having(&events, "type_uid", 600301).len(), 4, "two prompts and two spawns");
         assert_eq!(sandbox.rows("trail --action export").len(), 1);
+    }
+}
+
+#[test]
+fn a_changed_or_removed_detail_is_not_exported() {
+    for detail in ["replace(detail, 'Fix the', 'Nix the')", "NULL"] {
+        let sandbox = Sandbox::with(&sample::codex());
+        let edit = format!("UPDATE ledger SET detail = {detail} WHERE detail LIKE '%Fix the%'");
+        sandbox.sql().execute(&edit, []).unwrap();
+        assert!(!contains(sandbox.run("export --format ocsf").exits(4).stdout, "Nix the"));
+    }
+}
+
+#[test]
+fn tool_calls_have_their_own_times_and_obey_the_period() {
+    let mut root = Codex::root(9);
+    let sandbox = Sandbox::with(&[root.prompt("Go.").shell("a", 0, "").shell("b", 0, "").log()]);
+    let actions = having(&sandbox.export("jsonl"), "type", "action");
+    let [first, second] = [0, 1].map(|index| text(&actions[index]["at"]));
+    let millis = |at: &str| chrono::DateTime::parse_from_rfc3339(at).unwrap().timestamp_millis();
+    for (period, wanted) in [
+        (String::new(), vec![millis(&first), millis(&second)]),
+        (format!("--since {second}"), vec![millis(&second)]),
+        (format!("--until {first}"), vec![millis(&first)]),
+        ("--until 2026-03-01T09:00:02Z".to_owned(), vec![]),
+    ] {
+        let mut events = sandbox.export(&format!("ocsf {period}"));
+        events.retain(|event| event["unmapped"]["vault"]["entry"] == "actions");
+        assert_eq!(events.len(), wanted.len().min(1), "{period}");
+        for event in events {
+            assert_eq!(event["time"], wanted[0]);
+            assert_eq!(event["unmapped"]["vault"]["actions"][0]["times"], json!(wanted));
+        }
     }
 }

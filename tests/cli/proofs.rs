@@ -43,6 +43,8 @@ fn a_checkpoint_holds_as_the_vault_grows_however_it_was_saved() {
         sandbox.write("bad", bad);
         sandbox.fails(4, "verify --checkpoint latest --checkpoint bad");
     }
+    sandbox.write("bad", sandbox.ok("prove --entry 0"));
+    assert!(sandbox.fails(4, "verify --checkpoint bad").contains("bad is not a checkpoint"));
 }
 
 #[test]
@@ -134,7 +136,6 @@ fn a_proof_checks_with_no_vault_and_no_line_of_it_can_change() {
 }
 
 #[test]
-#[ignore = "fault: it proves the sender's copy, and `show` prints the recipient's hash"]
 fn a_messages_proof_holds_the_hash_that_show_prints() {
     let logs = sample::all();
     let sandbox = Sandbox::with(&logs);

@@ -31,17 +31,24 @@ pub struct Checked {
     pub entries: u64,
     /// The indexes of its first and last.
     pub range: Option<(u64, u64)>,
-    /// It proves that nothing in that range was left out, and not only that its entries exist.
+    /// It proves that no entry in that range was left out, and not only that its entries exist.
     pub complete: bool,
     /// How many files of content it holds. Only their key can check what is inside them.
     pub content: u64,
     /// That key's fingerprint.
     pub resealed_to: Option<Id>,
+    /// How many of its leaves commit to a detail that it does not hold.
+    pub without_detail: u64,
+    /// How many of its leaves commit to a sealed value that it does not hold.
+    pub without_sealed: u64,
 }
 
 /// Fails with [`ErrorKind::Unverified`] unless `signer` made exactly this bundle.
 pub fn check(path: &Path, signer: &PublicKey) -> Result<Checked> {
-    File::open(path).at(path)?;
+    if File::open(path).and_then(|file| file.metadata()).at(path)?.is_dir() {
+        return Err(Error::failed(format!("{} is a folder, not a bundle", path.display()))
+            .hint("name the tar archive itself"));
+    }
     check_readable(path, signer).map_err(|error| {
         let hint = "check that the key is the vault's signer, and ask for the bundle again";
         Error::new(ErrorKind::Unverified, format!("{}: {error}", path.display())).hint(hint)
@@ -79,6 +86,7 @@ fn check_readable(path: &Path, signer: &PublicKey) -> Result<Checked> {
     }
 
     let (mut indexes, mut content) = (Vec::new(), 0);
+    let (mut without_detail, mut without_sealed) = (0, 0);
     each_file(path, |name, file| {
         if !name.starts_with("entries/") || !manifest.files.contains_key(name) {
             return Ok(());
@@ -90,7 +98,10 @@ fn check_readable(path: &Path, signer: &PublicKey) -> Result<Checked> {
                 ledger::check_inclusion(manifest.checkpoint, index, leaf.as_bytes(), &proof),
                 || format!("entry {index} is not in the ledger"),
             )?;
-            let committed = serde_json::from_str::<Leaf>(&leaf).map_err(Error::failed)?.detail;
+            let Leaf { detail: committed, sealed, .. } =
+                serde_json::from_str(&leaf).map_err(Error::failed)?;
+            without_detail += u64::from(committed.is_some() && detail.is_none());
+            without_sealed += u64::from(sealed.is_some() && listed.is_none());
             ensure(
                 detail.is_none_or(|detail| committed == Some(Digest::of(&[detail.as_bytes()]))),
                 || format!("entry {index} has other text in the ledger"),
@@ -123,6 +134,8 @@ fn check_readable(path: &Path, signer: &PublicKey) -> Result<Checked> {
         complete,
         content,
         resealed_to,
+        without_detail,
+        without_sealed,
     })
 }
 
@@ -135,11 +148,19 @@ fn each_file(path: &Path, mut each: impl FnMut(&str, &mut dyn Read) -> Result<()
         let (kind, name) =
             (member.header().entry_type(), member.path()?.to_string_lossy().into_owned());
         accounted += ink(member.header().as_bytes());
+        let is_empty = member.size() == 0;
         let mut file = Inked::new(member);
         if kind.is_file() {
             each(name.trim_start_matches("./"), &mut file)?;
         } else {
             ensure(kind.is_dir(), || format!("{name} is not a plain file"))?;
+            // Packing an unpacked bundle again adds these.
+            let folder = name.strip_suffix('/').unwrap_or(&name);
+            let is_known =
+                matches!(folder.strip_prefix("./").unwrap_or(folder), "." | "entries" | "content");
+            ensure(is_known && is_empty, || {
+                format!("{name} is a folder that the signer did not put there")
+            })?;
         }
         io::copy(&mut file, &mut io::sink())?;
         accounted += file.ink;
