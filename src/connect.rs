@@ -21,7 +21,7 @@ pub use client::Client;
 pub use codex::Codex;
 pub use edit::Edit;
 pub use hooks::Recorder;
-pub use inspect::{Connection, Problem, claude_keeps_days, inspect, outdated_catalog};
+pub use inspect::{Connection, Problem, claude_keeps_days, inspect};
 pub use managed::Managed;
 pub use plan::Plan;
 pub use readable::Route;

@@ -51,7 +51,7 @@ pub fn inspect(client: Source, vault_folder: &Path) -> Connection {
 }
 
 /// Notices a model catalog that was copied from another version of Codex. Runs no program.
-pub fn outdated_catalog(running_version: &str) -> Option<Problem> {
+fn outdated_catalog(running_version: &str) -> Option<Problem> {
     let home = Client::Codex.home().ok()?;
     let config = Config::parse(&home, edit::read(&home.config).ok()?.as_deref()).ok()?;
     let (_, version) = readable::our_catalog(&config)?;

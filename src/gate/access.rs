@@ -81,8 +81,13 @@ impl Hearing<'_> {
         let scope = Scope { task, extent, tasks: Digest::of(&id_bytes), period };
         self.minute.event.tasks = ids.into_iter().collect();
         if !projects.iter().all(|project| self.rule(project).allows()) {
-            let error = Error::refused("it holds text from a task that you may not open")
-                .hint("open its messages instead, or ask for a wider grant");
+            let error = if extent.resealed_to.is_some() {
+                Error::refused("exporting content needs an `open` grant for every task in it")
+                    .hint("narrow the filter, leave out --to, or ask for that grant")
+            } else {
+                Error::refused("it holds text from a task that you may not open")
+                    .hint("open its messages instead, or ask for a wider grant")
+            };
             return Err(self.forbid("it holds text from a task that no grant covers", error));
         }
 
