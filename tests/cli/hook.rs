@@ -1,17 +1,10 @@
 //! `vault hook` and `vault status`. `tests/clients` runs them under the real clients.
 
-use std::fs::{self, File};
-
 use serde_json::{Value, json};
 
 use crate::support::*;
 
 const SESSION: &str = "5d1c0e7a-93b4-4f60-8a2e-6b7c8d9e0f11";
-
-fn hook(sandbox: &Sandbox, event: impl ToString) -> Run {
-    sandbox.write("event", event.to_string());
-    Run::of(sandbox.command("hook claude").stdin(File::open(sandbox.path("event")).unwrap()))
-}
 
 fn delegation(call: &str, prompt: &str) -> Value {
     json!({
@@ -20,21 +13,12 @@ fn delegation(call: &str, prompt: &str) -> Value {
     })
 }
 
-/// Runs `act` while the database is not one.
-fn while_broken<T>(sandbox: &Sandbox, act: impl FnOnce() -> T) -> T {
-    let (database, aside) = (sandbox.path("vault/vault.db"), sandbox.path("aside"));
-    fs::rename(&database, &aside).unwrap();
-    let result = act();
-    fs::rename(&aside, &database).unwrap();
-    result
-}
-
 #[test]
 fn a_delegation_is_sealed_once_before_any_log_exists() {
     let sandbox = Sandbox::new();
     let brief = "Rotate the staging certificate.";
     for _ in 0..2 {
-        assert_eq!(hook(&sandbox, delegation("toolu_1", brief)).exits(0).text(), "");
+        assert_eq!(sandbox.hook(delegation("toolu_1", brief)).exits(0).text(), "");
     }
     assert_eq!(column(&sandbox.open(SESSION), "text"), [brief]);
     sandbox.ok("verify --deep --identity key");
@@ -48,7 +32,7 @@ fn a_reply_that_no_log_holds_is_sealed_once() {
         "last_assistant_message": "Rotated.",
     });
     for _ in 0..2 {
-        hook(&sandbox, &stop).exits(0);
+        sandbox.hook(&stop).exits(0);
     }
     assert_eq!(column(&sandbox.open(SESSION), "text"), ["Rotated."]);
 }
@@ -59,7 +43,7 @@ fn a_failure_blocks_or_not_as_policy_says_and_reaches_the_trail() {
         [("[defaults]\n", 2, "denied"), ("[projects.shop]\non_failure = 'continue'\n", 0, "failed")]
     {
         let sandbox = Sandbox::governed(policy, &sample::codex());
-        while_broken(&sandbox, || hook(&sandbox, delegation("toolu_1", "Go."))).exits(code);
+        sandbox.while_broken(|| sandbox.hook(delegation("toolu_1", "Go."))).exits(code);
         assert!(sandbox.ok("status").contains("recording failed for 1 delegation"));
         sandbox.ok("ingest");
         sandbox.ok("ingest");
@@ -72,7 +56,7 @@ fn only_a_delegation_is_ever_blocked() {
     let sandbox = Sandbox::new();
     for name in ["SessionStart", "Stop", "SubagentStop", "SessionEnd", "NoSuchEvent"] {
         let event = json!({ "hook_event_name": name, "session_id": SESSION });
-        while_broken(&sandbox, || hook(&sandbox, event)).exits(0);
+        sandbox.while_broken(|| sandbox.hook(event)).exits(0);
     }
     sandbox.fails(1, "hook --no-such-option");
 }

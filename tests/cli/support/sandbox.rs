@@ -153,6 +153,20 @@ impl Sandbox {
         text(&self.row(&format!("reviewer add {name} --identity key"))["code"])
     }
 
+    pub fn hook(&self, event: impl ToString) -> Run {
+        self.write("event", event.to_string());
+        Run::of(self.command("hook claude").stdin(fs::File::open(self.path("event")).unwrap()))
+    }
+
+    /// Runs `act` while the database is missing.
+    pub fn while_broken<T>(&self, act: impl FnOnce() -> T) -> T {
+        let (database, aside) = (self.path("vault/vault.db"), self.path("aside"));
+        fs::rename(&database, &aside).unwrap();
+        let result = act();
+        fs::rename(&aside, &database).unwrap();
+        result
+    }
+
     /// The latest entry of the trail.
     #[track_caller]
     pub fn last_event(&self) -> Value {
