@@ -138,14 +138,14 @@ impl Gate {
         save: impl FnOnce() -> Result<()>,
     ) -> Result<()> {
         let hearing = self.hear_operator(vault, &self.operator(), Intent::to(Act::AddKey))?;
-        if lock_names(folder)?.iter().any(|name| name == "recovery") {
+        if lock_names(folder)?.iter().any(|name| name == RecoveryKey::NAME) {
             let error = Error::failed("this vault already has a recovery key")
                 .hint("to replace it, first remove recovery.age from the keyring's folder");
             return Err(hearing.deny("there is a recovery key already", error));
         }
         hearing.grant()?;
         save()?;
-        lock::store(folder, "recovery", &key.lock().wrap(&self.keyring)?)
+        lock::store(folder, RecoveryKey::NAME, &key.lock().wrap(&self.keyring)?)
     }
 
     /// Whoever unlocked the keyring.

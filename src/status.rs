@@ -8,6 +8,7 @@ use serde::Serialize;
 
 use crate::connect::{self, Connection, Problem};
 use crate::error::Result;
+use crate::gate::{RecoveryKey, lock_names};
 use crate::model::{Source, State, Time};
 use crate::store::{Signer, TaskOrder};
 use crate::text::counted;
@@ -77,13 +78,15 @@ pub fn status(vault: &Vault, keyring: &Path) -> Result<Status> {
     let countersigned =
         charter.operator.open_checkpoint(&charter.origin(), &store.checkpoint(Signer::Operator)?);
     let (unknown_records, unparsed_lines) = store.unread_totals()?;
-    let unlocked_by = crate::gate::lock_names(keyring).ok();
+    let unlocked_by = lock_names(keyring).ok();
     let mut status = Status {
         last_ingest: ingest::last_finished(vault),
         unknown_records,
         unparsed_lines,
         unanchored: head.size.saturating_sub(countersigned.map_or(0, |signed| signed.size)),
-        recovery_key: unlocked_by.as_ref().map(|names| names.iter().any(|name| name == "recovery")),
+        recovery_key: unlocked_by
+            .as_ref()
+            .map(|names| names.iter().any(|name| name == RecoveryKey::NAME)),
         unlocked_by,
         reviewers: charter.people.len() as u64,
         ..Status::default()

@@ -32,11 +32,11 @@ impl Init {
             let key = RecoveryKey::generate();
             if let Some(path) = &self.recovery_key {
                 save_recovery_key(&key, path)?;
-                locks.push(("recovery", key.lock()));
+                locks.push((RecoveryKey::NAME, key.lock()));
             } else if prompt::is_interactive()
                 && (context.yes || prompt::confirm("Make a recovery key too?", true) == Some(true))
             {
-                locks.push(("recovery", key.lock()));
+                locks.push((RecoveryKey::NAME, key.lock()));
                 to_show = Some(key);
             }
             names = locks.iter().map(|(name, _)| *name).collect();
@@ -55,7 +55,7 @@ impl Init {
             out.row(&[&"Operator key", &charter.operator])?;
             out.line("")?;
             out.line("If the keyring or every way to unlock it is lost, nobody can ever read what was sealed.")?;
-            if !names.contains(&"recovery") {
+            if !names.contains(&RecoveryKey::NAME) {
                 out.line(
                     "This vault has no recovery key; `vault key add --recovery FILE` makes one.",
                 )?;

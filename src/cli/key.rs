@@ -29,7 +29,7 @@ impl Key {
         gate.add_recovery_key(&vault, &context.keyring_folder()?, &key, || {
             save_recovery_key(&key, &recovery)
         })?;
-        Output::one(context.json, &json!({ "added": "recovery" }), |out| {
+        Output::one(context.json, &json!({ "added": RecoveryKey::NAME }), |out| {
             out.line(format_args!("Wrote a recovery key to {}.", recovery.display()))?;
             out.line("Move it off this machine, which agents can read.")
         })

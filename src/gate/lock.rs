@@ -34,6 +34,9 @@ enum Kind {
 pub struct RecoveryKey(age::pq::Identity);
 
 impl RecoveryKey {
+    /// What the keyring's copy under this key is called.
+    pub const NAME: &str = "recovery";
+
     /// Makes one.
     pub fn generate() -> Self {
         Self(age::pq::Identity::generate())
