@@ -14,7 +14,7 @@ use std::time::Duration;
 use crate::error::{Error, Result};
 use crate::gaps::{self, Gap};
 use crate::ingest::{announce, is_provider_ciphertext, project_of};
-use crate::model::{Source, Time, Verdict};
+use crate::model::{Client, Time, Verdict};
 use crate::policy::{Policy, Response};
 use crate::source::{HookEvent, Moment};
 use crate::vault::Vault;
@@ -40,7 +40,7 @@ pub enum Answer {
 
 /// Handles one event from a client's hook, within a deadline. Work that overruns it is still
 /// running when this returns, and is safe to kill.
-pub fn handle(folder: &Path, client: Source, event: &str) -> Answer {
+pub fn handle(folder: &Path, client: Client, event: &str) -> Answer {
     let event = match HookEvent::parse(client, event) {
         Ok(Some(event)) => event,
         Ok(None) => return Answer::Proceed,
@@ -68,14 +68,14 @@ pub fn handle(folder: &Path, client: Source, event: &str) -> Answer {
 }
 
 /// Records what a stopped agent's logs gain in the next seconds: they lag the hooks.
-pub fn follow(folder: &Path, client: Source, event: &str) -> Result<()> {
+pub fn follow(folder: &Path, client: Client, event: &str) -> Result<()> {
     HookEvent::parse(client, event)
         .map_err(Error::failed)?
         .map_or(Ok(()), |event| tree::follow(folder, event))
 }
 
 /// When a client's hook last ran.
-pub fn last_fired(folder: &Path, client: Source) -> Option<Time> {
+pub fn last_fired(folder: &Path, client: Client) -> Option<Time> {
     os::modified(&heartbeat(folder, client))
 }
 
@@ -157,6 +157,6 @@ fn within<T: Send + 'static>(
     })
 }
 
-fn heartbeat(folder: &Path, client: Source) -> PathBuf {
+fn heartbeat(folder: &Path, client: Client) -> PathBuf {
     folder.join(format!("last-{client}-hook"))
 }

@@ -7,7 +7,9 @@ mod drafting;
 mod history;
 mod plan;
 mod reader;
+mod recorder;
 mod sink;
+mod stream;
 mod walk;
 
 use std::num::NonZero;
@@ -18,8 +20,9 @@ use std::thread;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result};
-use crate::model::Time;
+use crate::model::{Chunk, Time};
 use crate::seal::Sealer;
+use crate::store::Growth;
 use crate::vault::Vault;
 use crate::{os, source, sync};
 pub(crate) use announce::{announce, project_of};
@@ -28,6 +31,7 @@ pub(crate) use drafting::is_provider_ciphertext;
 pub(crate) use plan::unrecorded;
 use plan::{Job, Planner};
 use reader::Reader;
+pub(crate) use recorder::Recorder;
 use sink::Sink;
 use walk::Found;
 
@@ -56,6 +60,8 @@ pub struct Report {
     pub unparsed_lines: u64,
     /// Records of a type that this version does not know.
     pub unknown_records: u64,
+    /// Records of a stream that the vault already held.
+    pub repeated_records: u64,
     /// Last lines that are sealed, and will be parsed once they are whole.
     pub unfinished_lines: u64,
     /// Bytes of source that were new.
@@ -70,6 +76,21 @@ pub struct Report {
     pub files_skipped: u64,
     /// Files that should have been recorded and were not.
     pub files_failed: u64,
+}
+
+impl Report {
+    fn count(&mut self, chunk: &Chunk) {
+        self.bytes += chunk.length;
+        self.unparsed_lines += chunk.unparsed;
+        self.unknown_records += chunk.unknown;
+    }
+
+    fn grow(&mut self, growth: Growth) {
+        self.tasks = self.tasks.saturating_add_signed(growth.tasks);
+        self.messages = self.messages.saturating_add_signed(growth.messages);
+        self.provider_encrypted =
+            self.provider_encrypted.saturating_add_signed(growth.provider_encrypted);
+    }
 }
 
 /// Watches a run. Any thread may call it.
@@ -117,10 +138,34 @@ pub fn ingest(vault: &Vault, request: &Request, observer: &dyn Observer) -> Resu
         read_all(jobs, &sealer, &sink)?;
         deferred.extend(sink.finish_round()?);
     }
-    let report = sink.finish(&roots)?;
+    let mut report = sink.finish(&roots)?;
+    if !planner.streams.is_empty() {
+        let mut recorder = Recorder::open(vault.folder(), request.project.as_deref())?;
+        recorder.report = report;
+        for (found, metadata) in planner.streams {
+            stream::read_file(&found.path, &metadata, &mut recorder, &sink)?;
+        }
+        report = recorder.report;
+    }
     crate::gaps::flush(vault)?;
     let _ = os::touch(&vault.folder().join(FINISHED));
     Ok(report)
+}
+
+/// Records a stream as it arrives, until it ends.
+pub fn ingest_stream(
+    vault: &Vault,
+    input: impl std::io::Read,
+    project: Option<&str>,
+    observer: &dyn Observer,
+) -> Result<Report> {
+    let mut recorder = Recorder::open(vault.folder(), project)?;
+    if let Err(error) = stream::read(input, None, &mut recorder)? {
+        recorder.report.files_failed += 1;
+        observer.failed(Path::new("standard input"), &error);
+    }
+    recorder.report.files_recorded = u64::from(recorder.report.bytes > 0);
+    Ok(recorder.report)
 }
 
 /// When an ingest last finished.

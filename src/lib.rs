@@ -28,6 +28,7 @@ pub mod model;
 pub mod ops;
 mod os;
 pub mod policy;
+pub mod record;
 pub mod redact;
 pub mod seal;
 pub mod server;

@@ -7,6 +7,7 @@ mod copies;
 mod forks;
 mod messages;
 mod pairing;
+mod parts;
 mod tasks;
 mod tree;
 
@@ -17,6 +18,7 @@ use crate::model::{
     Action, ActionNote, Change, Executor, Fact, Id, Message, MessageCopy, Sighting, Task, Time,
 };
 use forks::Forks;
+use parts::Parts;
 use tree::Tree;
 
 /// What a set of related tasks' entries add up to.
@@ -42,6 +44,16 @@ pub struct CopyName {
 /// Links the entries of a set of tasks that name no task outside the set. Each task's entries must
 /// be in ledger order.
 pub fn link(entries: &[Entry]) -> Linked {
+    let parts = Parts::find(entries);
+    let Some(folded) = parts.fold(entries) else { return link_whole(entries) };
+    let (mut linked, mut parts) = (link_whole(&folded), parts.by_task(entries));
+    for task in &mut linked.tasks {
+        task.parts = parts.remove(&task.id).unwrap_or_default();
+    }
+    linked
+}
+
+fn link_whole(entries: &[Entry]) -> Linked {
     let mut dossiers = Dossiers::new();
     let mut comparisons = HashMap::new();
     for entry in entries {

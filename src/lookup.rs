@@ -110,7 +110,13 @@ pub(crate) fn descend(
 
 /// A task's tool calls, in order.
 pub(crate) fn actions(store: &Store, task: &Task) -> Result<Vec<Action>> {
-    let own = action_notes(store, task.id)?;
+    let mut own = Vec::new();
+    for id in task.filed_under() {
+        own.extend(action_notes(store, id)?);
+    }
+    if !task.parts.is_empty() {
+        own.sort_by_key(|note| note.at);
+    }
     let mut inherited = Vec::new();
     // A child's inherited history is never recorded as its own; a forked session's is.
     for &source in task.forked_from.iter().filter(|_| !own.is_empty() && task.parent.is_none()) {

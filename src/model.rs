@@ -64,7 +64,7 @@ pub use message::{
     Agreement, Comparison, Kind, Message, MessageCopy, Party, Peer, Position, Side, State,
 };
 pub use sighting::{Basis, Change, Fact, Setting, Sighting};
-pub use task::{Outcome, Profile, Source, Task, Tokens};
+pub use task::{Client, Outcome, Profile, Source, Task, Tokens};
 pub use time::{Period, Time};
 pub use transcript::{Chunk, FileRole, Transcript};
 

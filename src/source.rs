@@ -1,5 +1,6 @@
 //! Log formats: bytes in, observations out. Nothing here knows of keys or SQL.
 
+mod capture;
 mod claude;
 mod codex;
 mod hook;
@@ -13,6 +14,7 @@ use std::io::{self, BufRead, Read, Seek};
 use std::path::{Path, PathBuf};
 
 use crate::model::{FileRole, Id, Source};
+pub(crate) use capture::{Capture, Splitter};
 pub(crate) use hook::{HookEvent, Moment};
 pub(crate) use lines::{LINE_LIMIT, Line, Lines, split_records};
 pub(crate) use observations::{Cursor, Notes, Observations, Said, TaskName};
@@ -21,12 +23,14 @@ pub(crate) use observations::{Cursor, Notes, Observations, Said, TaskName};
 pub(crate) const PARSER_VERSION: u32 = 1;
 
 /// Every format that files are tried against. A new source is a new module and a line here.
-static FORMATS: [&dyn Format; 3] = [&codex::Codex, &claude::Claude, &plugin::Plugin];
+static FORMATS: &[&dyn Format] = &[&codex::Codex, &claude::Claude, &plugin::Plugin];
 
 /// One client's way of keeping logs.
 trait Format: Sync {
     /// The folders where the client keeps them by default.
-    fn folders(&self, home: Option<&Path>) -> Vec<PathBuf>;
+    fn folders(&self, _home: Option<&Path>) -> Vec<PathBuf> {
+        Vec::new()
+    }
 
     /// What a record near the start of a file says about the file.
     fn recognise(&self, record: &str, path: &Path) -> Recognition;
@@ -42,11 +46,15 @@ trait Format: Sync {
     }
 
     /// The folders that hold the logs of tasks related to this one.
-    fn neighbourhood(&self, log: &Path) -> Vec<PathBuf>;
+    fn neighbourhood(&self, _log: &Path) -> Vec<PathBuf> {
+        Vec::new()
+    }
 }
 
 enum Recognition {
     Log(Box<Log>),
+    #[allow(dead_code)]
+    Stream(Box<dyn Splitter>),
     /// This format's bookkeeping, which does not say whose log it is.
     Preamble,
     Foreign,
@@ -90,11 +98,18 @@ pub(crate) struct Log {
 pub(crate) struct Place {
     pub folder: Option<String>,
     pub remote: Option<String>,
+    /// The name of the service that ran it.
+    pub service: Option<String>,
 }
 
 /// What a file turned out to be.
 pub(crate) enum Identified {
     Log(Box<Log>),
+    /// Lines about many tasks.
+    Stream(Box<dyn Splitter>),
+    /// One document about many tasks, already split.
+    #[allow(dead_code)]
+    Captures(Vec<Capture>),
     /// It may become a log, but names no task yet.
     Empty,
     Foreign,
@@ -123,7 +138,7 @@ fn sniff(path: &Path) -> io::Result<Identified> {
         let mut records = 0;
         split_records(&line, |record| {
             records += 1;
-            if !matches!(verdict, Recognition::Log(_)) {
+            if !matches!(verdict, Recognition::Log(_) | Recognition::Stream(_)) {
                 let mut claims = FORMATS.iter().map(|format| format.recognise(record, path));
                 verdict = claims
                     .find(|claim| !matches!(claim, Recognition::Foreign))
@@ -133,11 +148,20 @@ fn sniff(path: &Path) -> io::Result<Identified> {
         let torn = records == 0 && line.starts_with(b"{\"") && !line.ends_with(b"\n");
         match verdict {
             Recognition::Log(log) => return Ok(Identified::Log(log)),
+            Recognition::Stream(splitter) => return Ok(Identified::Stream(splitter)),
             Recognition::Foreign if !torn && !line.trim_ascii().is_empty() => foreign += 1,
             _ => {}
         }
     }
     Ok(if foreign == 0 { Identified::Empty } else { Identified::Foreign })
+}
+
+/// What can read a stream that has this record in it.
+pub(crate) fn splitter(record: &str) -> Option<Box<dyn Splitter>> {
+    FORMATS.iter().find_map(|format| match format.recognise(record, Path::new("-")) {
+        Recognition::Stream(splitter) => Some(splitter),
+        _ => None,
+    })
 }
 
 /// The folders where the clients keep their logs by default, whether or not they exist.
@@ -156,6 +180,7 @@ pub(crate) fn neighbourhood(source: Source, log: &Path) -> Vec<PathBuf> {
     match source {
         Source::Codex => codex::Codex.neighbourhood(log),
         Source::Claude => claude::Claude.neighbourhood(log),
+        Source::A2a | Source::Otel | Source::Custom => Vec::new(),
     }
 }
 

@@ -9,7 +9,7 @@ use serde::Serialize;
 use crate::connect::{self, Connection, Problem};
 use crate::error::Result;
 use crate::gate::{RecoveryKey, lock_names};
-use crate::model::{Source, State, Time};
+use crate::model::{self, Source, State, Time};
 use crate::store::{Signer, TaskOrder};
 use crate::text::counted;
 use crate::vault::Vault;
@@ -57,7 +57,7 @@ pub struct Status {
 #[derive(Debug, Serialize)]
 pub struct Client {
     /// Which.
-    pub client: Source,
+    pub client: model::Client,
     /// What its settings say.
     #[serde(flatten)]
     pub connection: Connection,
@@ -113,12 +113,12 @@ pub fn status(vault: &Vault, keyring: &Path) -> Result<Status> {
         .iter()
         .filter(|&&(source, changed)| source == Source::Claude && changed <= doomed)
         .count() as u64;
-    for &client in Source::value_variants() {
+    for &client in model::Client::value_variants() {
         let last_fired = hook::last_fired(vault.folder(), client);
         let missed = |fired: Time| {
             unrecorded
                 .iter()
-                .any(|&(source, changed)| source == client && changed > fired.plus(LAG))
+                .any(|&(source, changed)| source == client.into() && changed > fired.plus(LAG))
         };
         let connection = connect::inspect(client, vault.folder());
         status.clients.push(Client {

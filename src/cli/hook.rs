@@ -6,14 +6,14 @@ use std::process::{Command, Stdio};
 use super::context::Context;
 use crate::error::{Error, ErrorKind, Result};
 use crate::hook::{self, Answer};
-use crate::model::Source;
+use crate::model::Client;
 use crate::os;
 
 #[derive(clap::Args)]
 #[command(after_help = "Exits 2 only to block a delegation, and 1 for any other trouble.")]
 pub(super) struct Hook {
     /// The client that is calling
-    client: Source,
+    client: Client,
     /// Wait for the logs to catch up with the event.
     #[arg(long, hide = true)]
     follow: bool,

@@ -11,7 +11,7 @@ use crate::ingest::{self, Observer, Report, Request};
 
 #[derive(clap::Args)]
 pub(super) struct Ingest {
-    /// Logs, or folders of them [default: Codex's and Claude Code's own folders]
+    /// Logs, or folders of them, or - for standard input [default: Codex's and Claude Code's own folders]
     #[arg(value_name = "PATH")]
     paths: Vec<PathBuf>,
     /// Put new tasks in this project, whatever their folder
@@ -31,8 +31,18 @@ impl Ingest {
             ProgressStyle::with_template("Recording {wide_bar} {bytes}/{total_bytes} {eta:>4}")
                 .map_err(Error::failed)?;
         let bar = Bar(ProgressBar::new(0).with_style(style));
-        let done =
-            ingest::ingest(&vault, &Request { paths: self.paths, project: self.project }, &bar);
+        let done = match &self.paths[..] {
+            [only] if only == "-" => {
+                ingest::ingest_stream(&vault, std::io::stdin(), self.project.as_deref(), &bar)
+            }
+            paths if paths.iter().any(|path| path == "-") => {
+                Err(Error::usage("standard input cannot be ingested together with files")
+                    .hint("run `vault ingest -` on its own"))
+            }
+            _ => {
+                ingest::ingest(&vault, &Request { paths: self.paths, project: self.project }, &bar)
+            }
+        };
         bar.0.finish_and_clear();
         let done = done?;
         let printed = Output::one(context.json, &done, |out| print(out, &done));
@@ -61,6 +71,7 @@ fn print(out: &mut Output, done: &Report) -> Result<()> {
         (done.files_unchanged, "file", " unchanged"),
         (done.files_rewritten, "file", " rewritten (see `vault trail`)"),
         (done.unfinished_lines, "unfinished line", ""),
+        (done.repeated_records, "record", " already held"),
         (done.unknown_records, "record", " of unknown type"),
     ];
     let sometimes = sometimes
@@ -73,7 +84,7 @@ fn print(out: &mut Output, done: &Report) -> Result<()> {
     ))
 }
 
-fn project_name(name: &str) -> Result<String, &'static str> {
+pub(super) fn project_name(name: &str) -> Result<String, &'static str> {
     Some(name.trim().to_owned()).filter(|name| !name.is_empty()).ok_or("it is blank")
 }
 

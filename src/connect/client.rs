@@ -3,18 +3,8 @@
 use std::path::{self, PathBuf};
 
 use crate::error::{AtPath, Error, Result};
-use crate::model::{Source, vocabulary};
+pub use crate::model::Client;
 use crate::source::client_home;
-
-vocabulary! {
-    /// An agent client that can run our hooks.
-    Client {
-        /// The Codex CLI
-        Codex = "codex",
-        /// Claude Code
-        Claude = "claude",
-    }
-}
 
 impl Client {
     /// What its makers call it.
@@ -43,15 +33,6 @@ impl Client {
             ours: folder.join(OUR_FOLDER),
             folder,
         })
-    }
-}
-
-impl From<Source> for Client {
-    fn from(source: Source) -> Self {
-        match source {
-            Source::Codex => Self::Codex,
-            Source::Claude => Self::Claude,
-        }
     }
 }
 

@@ -14,7 +14,6 @@ use super::receipt::Settings;
 use super::trust::Trust;
 use super::{Codex, Recorder, Route, edit, readable};
 use crate::error::Result;
-use crate::model::Source;
 use crate::vault::Vault;
 
 /// The state of one client's connection.
@@ -40,8 +39,7 @@ pub struct Problem {
 }
 
 /// Examines a client's settings. If Codex is connected and on the `PATH`, it is asked too.
-pub fn inspect(client: Source, vault_folder: &Path) -> Connection {
-    let client = Client::from(client);
+pub fn inspect(client: Client, vault_folder: &Path) -> Connection {
     let Ok(home) = client.home() else { return Connection::default() };
     let mut connection = Connection { installed: home.folder.is_dir(), ..Connection::default() };
     if let Err(error) = connection.examine(&home, vault_folder) {

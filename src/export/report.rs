@@ -99,7 +99,7 @@ impl Totals {
                 if self.roots.len() < MOST_ROWS && !self.roots.contains(&task.root) {
                     self.roots.push(task.root);
                 }
-                self.unparsed += unparsed(job, task.id)?;
+                self.unparsed += unparsed(job, &task)?;
             }
             Item::Message(_, message) => {
                 self.messages += 1;
@@ -252,8 +252,8 @@ impl Report<'_> {
 }
 
 /// The unparsed lines in the latest version of each of a task's files.
-fn unparsed(job: &Job<'_>, task: Id) -> Result<u64> {
-    let entries = job.vault.store().entries(task, EntryKind::Chunk)?;
+fn unparsed(job: &Job<'_>, task: &Task) -> Result<u64> {
+    let entries = job.vault.store().entries_of(task, EntryKind::Chunk)?;
     let chunks = entries.iter().filter_map(|entry| {
         if let Record::Chunk(chunk) = &entry.leaf.record {
             Some((entry.index, chunk))

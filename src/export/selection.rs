@@ -126,7 +126,7 @@ impl<'a> Selection<'a> {
         }
         let span = self
             .store
-            .task(task)?
+            .owner(task)?
             .filter(|task| self.covers(task))
             .map(|task| (task.started, task.ended));
         Ok(*spans.entry(task).or_insert(span))

@@ -160,7 +160,7 @@ fn gather(hearing: &Hearing<'_>, top: Task, extent: Extent) -> Result<Gathered> 
         .into_iter()
         .partition(|task| hearing.rule(&task.project).allows());
     let mut left_out: BTreeSet<_> = barred.iter().map(|task| task.id).collect();
-    let inside: BTreeSet<_> = tasks.iter().map(|task| task.id).collect();
+    let inside: BTreeSet<_> = tasks.iter().flat_map(Task::filed_under).collect();
     let approvals = tasks.iter().map(|task| hearing.approvals(&task.project)).max().unwrap_or(0);
     let covers = |copy: &MessageCopy| {
         let is_theirs = match copy.peer {
@@ -175,10 +175,10 @@ fn gather(hearing: &Hearing<'_>, top: Task, extent: Extent) -> Result<Gathered> 
     };
 
     let mut ordered = BTreeMap::new();
-    for &task in &inside {
+    for task in &tasks {
         ordered.extend(
             store
-                .messages(task)?
+                .messages(task.id)?
                 .into_iter()
                 .map(|message| ((message.position, message.id), message)),
         );

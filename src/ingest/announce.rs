@@ -24,7 +24,7 @@ pub(crate) fn project_of(vault: Option<&Vault>, policy: &Policy, event: &HookEve
                 },
             );
         let place = logs.chain([event.place.clone()]).next().unwrap_or_default();
-        policy.assign(place.folder.as_deref(), place.remote.as_deref())
+        policy.assign(&place)
     }))
 }
 

@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 use std::fs::Metadata;
+use std::io;
 use std::sync::Arc;
 
 use super::bookmark::{Bookmark, Since, path_id};
@@ -54,6 +55,8 @@ pub(super) struct Planner<'a> {
     policy: &'a Policy,
     chosen: Option<Clear>,
     projects: HashMap<Clear, Arc<Project>>,
+    /// The files that it has met which are about many tasks.
+    pub streams: Vec<(Found, Metadata)>,
 }
 
 impl<'a> Planner<'a> {
@@ -63,6 +66,7 @@ impl<'a> Planner<'a> {
             policy,
             chosen: project.map(|name| policy.name(name.trim())),
             projects: HashMap::new(),
+            streams: Vec::new(),
         }
     }
 
@@ -97,7 +101,12 @@ impl<'a> Planner<'a> {
                 sink.count(|report| report.files_unchanged += 1);
                 continue;
             }
-            let Some(mut log) = identify(&found, sink) else {
+            let identified = source::identify(&found.path);
+            if let Ok(Identified::Stream(_) | Identified::Captures(_)) = identified {
+                self.streams.push((found, metadata));
+                continue;
+            }
+            let Some(mut log) = log(identified, &found, sink) else {
                 if let Some(mark) = bookmark.filter(|_| since == Since::Other) {
                     sink.source_changed(
                         mark.task,
@@ -164,8 +173,7 @@ impl<'a> Planner<'a> {
 
     fn project(&mut self, log: &Log) -> Result<Arc<Project>> {
         let fixed = fixed_project(self.store, log.task.id)?;
-        let assigned =
-            || self.policy.assign(log.place.folder.as_deref(), log.place.remote.as_deref());
+        let assigned = || self.policy.assign(&log.place);
         let name = fixed.or_else(|| self.chosen.clone()).unwrap_or_else(assigned);
         Ok(Arc::clone(
             self.projects
@@ -175,11 +183,11 @@ impl<'a> Planner<'a> {
     }
 }
 
-fn identify(found: &Found, sink: &Sink<'_>) -> Option<Box<Log>> {
-    match source::identify(&found.path) {
+fn log(identified: io::Result<Identified>, found: &Found, sink: &Sink<'_>) -> Option<Box<Log>> {
+    match identified {
         Ok(Identified::Log(log)) => return Some(log),
         Ok(Identified::Empty) => sink.count(|report| report.files_skipped += 1),
-        Ok(Identified::Foreign) => sink.skip(found, "it is not a log of any known format"),
+        Ok(_) => sink.skip(found, "it is not a log of any known format"),
         Err(error) if found.named || found.path.to_string_lossy().contains(".json") => {
             sink.fail(&found.path, &Error::from(error))
         }

@@ -256,17 +256,14 @@ impl<'a> Reader<'a> {
             offset: progress.offset,
             length: self.bytes.len() as u64,
             lines: line_lengths(&self.bytes),
+            records: Vec::new(),
             hash: content.as_ref().map(|content| label.hash(content)),
             masked: project.settings.content == ContentMode::Masked,
             parser: PARSER_VERSION,
             unparsed: observed.unparsed,
             unknown: observed.unknown,
         };
-        self.sink.count(|report| {
-            report.bytes += chunk.length;
-            report.unparsed_lines += chunk.unparsed;
-            report.unknown_records += chunk.unknown;
-        });
+        self.sink.count(|report| report.count(&chunk));
         let sealed = content.map(|content| self.sealer.seal(&label, &content)).transpose()?;
         Ok(Draft::new(Record::Chunk(chunk)).sealed(sealed))
     }

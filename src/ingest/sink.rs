@@ -101,8 +101,9 @@ impl<'a> Sink<'a> {
         if found.named {
             self.fail(
                 &found.path,
-                &Error::failed(why)
-                    .hint("name a Codex rollout, a Claude Code transcript, or a folder of them"),
+                &Error::failed(why).hint(
+                    "name a log of Codex, Claude Code, A2A or OpenTelemetry, or a folder of them",
+                ),
             );
         } else {
             self.count(|report| report.files_skipped += 1);
@@ -135,7 +136,7 @@ impl<'a> Sink<'a> {
     }
 
     /// Brings the index up to date, comparing every pair of copies that can be.
-    pub fn finish(self, roots: &[PathBuf]) -> Result<Report> {
+    pub fn finish(&self, roots: &[PathBuf]) -> Result<Report> {
         let mut desk = lock(&self.desk);
         let Desk { vault, comparer, growth, .. } = &mut *desk;
         let mut index = |comparer: &mut Comparer, also: Vec<Id>| -> Result<()> {
@@ -154,10 +155,9 @@ impl<'a> Sink<'a> {
             comparer.reread(&tasks.collect::<Result<Vec<_>>>()?, roots)?;
             index(comparer, wanted.into_iter().collect())?;
         }
-        let [tasks, messages, provider_encrypted] =
-            [growth.tasks, growth.messages, growth.provider_encrypted]
-                .map(|count| count.max(0).cast_unsigned());
-        Ok(Report { tasks, messages, provider_encrypted, ..lock(&self.report).clone() })
+        let mut report = lock(&self.report).clone();
+        report.grow(*growth);
+        Ok(report)
     }
 
     fn commit(&self, desk: &mut Desk) -> Result<()> {

@@ -145,7 +145,9 @@ impl Record {
             Self::Message(MessageCopy { peer: Peer::Task(peer), .. }) => vec![*peer],
             Self::Sighting(sighting) => {
                 let named = sighting.facts.iter().filter_map(|fact| match *fact {
-                    Fact::Parent { task, .. } | Fact::ForkOf(task) => Some(task),
+                    Fact::Parent { task, .. } | Fact::ForkOf(task) | Fact::Includes(task) => {
+                        Some(task)
+                    }
                     Fact::Routed { to, .. } => Some(to),
                     _ => None,
                 });

@@ -62,6 +62,7 @@ fn task(id: Id, dossier: &Dossier<'_>, forks: &Forks, tree: &Tree) -> Option<Tas
         parent_inferred: tree.basis(id) == Some(Basis::Inferred),
         root: tree.root(id),
         forked_from: forks.sources(id).collect(),
+        parts: BTreeSet::new(),
         project: first.project.clone(),
         source: first.source,
         internal,

@@ -44,6 +44,8 @@ pub enum Fact {
     },
     /// Its log repeats this task's history.
     ForkOf(Id),
+    /// Whatever was filed under this stand-in id is its own.
+    Includes(Id),
     /// Messages address it by the name with this id.
     Name(Id),
     /// It is one of the client's own helpers.

@@ -25,6 +25,9 @@ pub struct Task {
     pub root: Id,
     /// Tasks whose history this one's log repeats.
     pub forked_from: BTreeSet<Id>,
+    /// Stand-in ids under which some of its entries were filed before they were known to be its.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub parts: BTreeSet<Id>,
     /// What grants, retention and content modes attach to.
     pub project: Clear,
     /// The kind of log that it came from.
@@ -98,6 +101,11 @@ pub struct Profile {
 }
 
 impl Task {
+    /// Every id that its entries are filed under.
+    pub fn filed_under(&self) -> impl Iterator<Item = Id> {
+        [self.id].into_iter().chain(self.parts.iter().copied())
+    }
+
     /// What to call it in a table or a tree.
     pub fn name(&self) -> &str {
         let unnamed = if self.parent.is_some() { "agent" } else { "session" };
@@ -139,6 +147,31 @@ vocabulary! {
         Codex = "codex",
         /// A Claude Code transcript
         Claude = "claude",
+        /// A2A traffic
+        A2a = "a2a",
+        /// An OpenTelemetry trace
+        Otel = "otel",
+        /// What some other program wrote for the vault
+        Custom = "custom",
+    }
+}
+
+vocabulary! {
+    /// An agent client that can run our hooks.
+    Client {
+        /// The Codex CLI
+        Codex = "codex",
+        /// Claude Code
+        Claude = "claude",
+    }
+}
+
+impl From<Client> for Source {
+    fn from(client: Client) -> Self {
+        match client {
+            Client::Codex => Self::Codex,
+            Client::Claude => Self::Claude,
+        }
     }
 }
 

@@ -26,6 +26,9 @@ pub struct Chunk {
     pub length: u64,
     /// The lengths of its first lines, by which it is known again without a digest of its text.
     pub lines: Vec<u32>,
+    /// The coordinates of its records, if they were picked out of a stream.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub records: Vec<Id>,
     /// SHA-256 over the sealed salt and the compressed bytes; `None` if policy stores no content.
     pub hash: Option<Digest>,
     /// Secrets were removed before sealing, so the content is not the source's bytes.

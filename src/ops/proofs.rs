@@ -99,7 +99,7 @@ impl Prove {
             return Ok(entry.index);
         }
         let task = session.find(id, Ability::List)?;
-        let sightings = store.entries(task.id, EntryKind::Sighting)?;
+        let sightings = store.entries_of(&task, EntryKind::Sighting)?;
         let first = sightings.iter().find(|entry| matches!(&entry.leaf.record, Record::Sighting(sighting) if sighting.own != task.placeholder && sighting.project == task.project));
         first
             .map(|entry| entry.index)

@@ -47,14 +47,14 @@ impl Operation for Show {
         let store = session.vault.store();
         let task = session.find(&self.task, Ability::List)?;
         let _snapshot = store.snapshot()?;
-        let chunks = store.entries(task.id, EntryKind::Chunk)?;
+        let chunks = store.entries_of(&task, EntryKind::Chunk)?;
         let chunks = chunks.iter().filter_map(|entry| match &entry.leaf.record {
             Record::Chunk(chunk) => Some((entry.index, chunk)),
             _ => None,
         });
         emit(TaskDetail {
             children: store.children(Some(task.id))?,
-            history: history(store, task.id)?,
+            history: history(store, &task)?,
             messages: session.messages(task.id)?,
             actions: lookup::actions(store, &task)?,
             files: Transcript::assemble(chunks),
@@ -63,9 +63,9 @@ impl Operation for Show {
     }
 }
 
-fn history(store: &Store, task: Id) -> Result<Vec<Change>> {
+fn history(store: &Store, task: &Task) -> Result<Vec<Change>> {
     let details =
-        store.entries(task, EntryKind::Sighting)?.into_iter().filter_map(|entry| entry.detail);
+        store.entries_of(task, EntryKind::Sighting)?.into_iter().filter_map(|entry| entry.detail);
     let mut changes: Vec<_> = details.flat_map(|detail| detail.changes).collect();
     changes.sort_by_key(|change| (change.at, change.setting));
     let mut current = HashMap::new();

@@ -2,6 +2,7 @@
 
 use super::{Policy, Settings};
 use crate::redact::{Clear, Redactor};
+use crate::source::Place;
 
 /// The project of a task that gives no sign of one.
 pub const UNASSIGNED: &str = "unassigned";
@@ -24,10 +25,10 @@ impl Policy {
         Project { name, redactor: Redactor::with_terms(&settings.redact), settings }
     }
 
-    /// The name of the project for work in this folder and repository, both unredacted.
-    pub fn assign(&self, folder: Option<&str>, remote: Option<&str>) -> Clear {
+    /// The name of the project for work in this place.
+    pub(crate) fn assign(&self, Place { folder, remote, service }: &Place) -> Clear {
         let [folder, remote] =
-            [folder, remote].map(|place| place.map(|place| place.replace('\\', "/")));
+            [folder, remote].map(|place| place.as_ref().map(|place| place.replace('\\', "/")));
         let spellings: Vec<_> =
             [&folder, &remote].into_iter().flatten().flat_map(|place| spellings(place)).collect();
         let listed = self
@@ -44,7 +45,8 @@ impl Policy {
             remote.as_deref().and_then(|remote| last_part(remote.split(['?', '#']).next()?));
         let named = repository
             .map(|name| name.trim_end_matches(".git"))
-            .or_else(|| folder.and_then(own_folder));
+            .or_else(|| folder.and_then(own_folder))
+            .or(service.as_deref().map(str::trim).filter(|name| !name.is_empty()));
         self.name(named.unwrap_or(UNASSIGNED))
     }
 

@@ -53,7 +53,7 @@ impl Format for Claude {
             file: task.id.child(""),
             role: FileRole::Transcript,
             name: log_name(path, &[FOLDER]),
-            place: Place { folder: folder.clone(), remote: None },
+            place: Place { folder: folder.clone(), ..Place::default() },
             parser: Some(Box::new(Transcript::new(session.clone(), task.clone(), folder))),
             session: Some(session),
             observed: Observations::default(),

@@ -61,6 +61,7 @@ impl Format for Codex {
             role: if continues { FileRole::Continuation } else { FileRole::Transcript },
             name,
             place: Place {
+                service: None,
                 folder: cwd.text().map(Into::into),
                 remote: git.get("repository_url").text().map(Into::into),
             },

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use super::json::Json;
 use super::{Observations, Place, TaskName, claude, codex};
-use crate::model::{Source, Time};
+use crate::model::{Client, Time};
 
 /// One event, as far as it bears on recording.
 pub(crate) struct HookEvent {
@@ -43,7 +43,7 @@ pub(super) struct Fields<'a> {
 
 impl HookEvent {
     /// Reads an event. `None` is one that has nothing to do with recording.
-    pub fn parse(client: Source, json: &str) -> Result<Option<Self>, &'static str> {
+    pub fn parse(client: Client, json: &str) -> Result<Option<Self>, &'static str> {
         let event = Json::parse(json.trim_start_matches('\u{feff}'));
         let [
             name,
@@ -85,8 +85,8 @@ impl HookEvent {
             reply: reply.text().filter(|text| !text.trim().is_empty()).map(Into::into),
         };
         let delegates = match client {
-            Source::Codex => codex::hook::delegates(fields.tool),
-            Source::Claude => claude::hook::delegates(fields.tool),
+            Client::Codex => codex::hook::delegates(fields.tool),
+            Client::Claude => claude::hook::delegates(fields.tool),
         };
         let moment = match name.word() {
             "" => return Err("standard input is not a hook event"),
@@ -108,10 +108,10 @@ impl HookEvent {
         let fields =
             Fields { reply: fields.reply.filter(|_| name.word() != "StopFailure"), ..fields };
         let task = match client {
-            Source::Codex => codex::hook::observe(moment, fields, &mut observed),
-            Source::Claude => claude::hook::observe(moment, fields, &mut logs, &mut observed),
+            Client::Codex => codex::hook::observe(moment, fields, &mut observed),
+            Client::Claude => claude::hook::observe(moment, fields, &mut logs, &mut observed),
         };
-        let place = Place { folder: cwd.text().map(Into::into), remote: None };
+        let place = Place { folder: cwd.text().map(Into::into), ..Place::default() };
         Ok(Some(Self { moment, task, place, logs, observed }))
     }
 }

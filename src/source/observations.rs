@@ -75,6 +75,20 @@ impl Observations {
         }
     }
 
+    /// Moves to a record of a stream: its time, and its place among the records of that time.
+    pub fn place(&mut self, at: Time, ordinal: u64) {
+        self.cursor = Cursor { at: Some(at), position: Position(at, ordinal) };
+    }
+
+    /// Adds what some other records say.
+    pub fn absorb(&mut self, other: Self) {
+        self.unparsed += other.unparsed;
+        self.unknown += other.unknown;
+        for (id, notes) in other.tasks {
+            self.tasks.entry(id).or_insert_with(|| Notes::new(notes.task.clone())).absorb(notes);
+        }
+    }
+
     /// Takes notes on a task whose own record this is.
     pub fn own(&mut self, task: &TaskName) -> Scribe<'_> {
         self.scribe(task, true)
@@ -147,6 +161,34 @@ impl Notes {
             calls: HashMap::new(),
         }
     }
+
+    fn absorb(&mut self, other: Self) {
+        let own = self.own || other.own;
+        let spans =
+            [self.span.filter(|_| self.own == own), other.span.filter(|_| other.own == own)];
+        self.span = spans.into_iter().flatten().reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)));
+        self.own = own;
+        self.facts.extend(other.facts);
+        self.names.extend(other.names);
+        for (at, setting, value) in other.settings {
+            self.set(at, setting, &value);
+        }
+        self.actions.extend(other.actions);
+        self.messages.extend(other.messages);
+        for (of, tokens) in other.usage {
+            self.usage.entry(of).and_modify(|most| *most = tokens.max(*most)).or_insert(tokens);
+        }
+        self.outcome =
+            [self.outcome, other.outcome].into_iter().flatten().max_by_key(|(at, _)| *at);
+    }
+
+    fn set(&mut self, at: Time, setting: Setting, value: &str) {
+        let earlier = self.settings.iter().rev().filter(|(_, which, _)| *which == setting);
+        let depth = if setting.accumulates() { usize::MAX } else { 1 };
+        if !earlier.take(depth).any(|(since, _, known)| known == value && *since <= at) {
+            self.settings.push((at, setting, value.to_owned()));
+        }
+    }
 }
 
 /// Takes notes on one task at the current record.
@@ -176,14 +218,8 @@ impl Scribe<'_> {
     }
 
     pub fn set(&mut self, setting: Setting, value: Option<impl AsRef<str>>) {
-        let Some(value) = value.as_ref().map(AsRef::as_ref).filter(|value| !value.is_empty())
-        else {
-            return;
-        };
-        let earlier = self.notes.settings.iter().rev().filter(|(_, which, _)| *which == setting);
-        let depth = if setting.accumulates() { usize::MAX } else { 1 };
-        if !earlier.take(depth).any(|(_, _, known)| known == value) {
-            self.notes.settings.push((self.cursor.position.0, setting, value.to_owned()));
+        if let Some(value) = value.as_ref().map(AsRef::as_ref).filter(|value| !value.is_empty()) {
+            self.notes.set(self.cursor.position.0, setting, value);
         }
     }
 

@@ -52,17 +52,13 @@ impl Format for Plugin {
                 file: task.id.child(name),
                 role: FileRole::Side,
                 name: name_below(path, &["state"]),
-                place: Place { folder: folder.text().map(Into::into), remote: None },
+                place: Place { folder: folder.text().map(Into::into), ..Place::default() },
                 session: None,
                 parser: None,
                 observed: if is_record { observe(job, &task) } else { Observations::default() },
                 task,
             }))
         })
-    }
-
-    fn neighbourhood(&self, _log: &Path) -> Vec<PathBuf> {
-        Vec::new()
     }
 }
 

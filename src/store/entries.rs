@@ -8,7 +8,7 @@ use rusqlite::Row;
 use super::{Signer, Store, value};
 use crate::error::{Error, Result};
 use crate::ledger::{Entry, EntryKind, HashSource, Record};
-use crate::model::{Chunk, Id, MessageCopy, Side};
+use crate::model::{Chunk, Id, MessageCopy, Side, Task};
 use crate::redact::Clear;
 
 impl Store {
@@ -82,7 +82,16 @@ impl Store {
         self.scan(sql, (task, kind.as_str()), |row| entry(row).map(&mut each))
     }
 
-    /// A task's entries of one kind, in ledger order.
+    /// A task's entries of one kind, and then its parts'.
+    pub fn entries_of(&self, task: &Task, kind: EntryKind) -> Result<Vec<Entry>> {
+        let mut entries = Vec::new();
+        for id in task.filed_under() {
+            entries.extend(self.entries(id, kind)?);
+        }
+        Ok(entries)
+    }
+
+    /// The entries of one kind that are filed under an id, in ledger order.
     pub fn entries(&self, task: Id, kind: EntryKind) -> Result<Vec<Entry>> {
         let sql = "SELECT idx, leaf, detail FROM ledger WHERE task = ? AND kind = ? ORDER BY idx";
         self.all(sql, (task, kind.as_str()), entry)

@@ -172,7 +172,12 @@ pub(super) fn rows(linked: Linked) -> impl Iterator<Item = Result<IndexRow>> {
     }
 
     let tasks = linked.tasks.into_iter().flat_map(|task| {
-        let names = task.aliases.iter().chain([&task.native_id]).map(text).chain([text(task.id)]);
+        let names = task
+            .aliases
+            .iter()
+            .chain([&task.native_id])
+            .map(text)
+            .chain(task.filed_under().map(text));
         let names = names
             .collect::<BTreeSet<_>>()
             .into_iter()

@@ -18,6 +18,15 @@ impl Store {
         self.first("SELECT body FROM tasks WHERE task = ?", [id], body)
     }
 
+    /// The task that the entries filed under this id belong to.
+    pub fn owner(&self, id: Id) -> Result<Option<Task>> {
+        if let Some(task) = self.task(id)? {
+            return Ok(Some(task));
+        }
+        let sql = "SELECT body FROM names JOIN tasks USING (task) WHERE name = ?";
+        Ok(self.all::<Task>(sql, [id], body)?.into_iter().find(|task| task.parts.contains(&id)))
+    }
+
     /// Hands over tasks for as long as `each` asks for more.
     pub fn each_task(
         &self,

@@ -5,7 +5,7 @@ use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::Path;
 
 use audit_vault::connect;
-use audit_vault::model::Source;
+use audit_vault::model::Client;
 
 use crate::support::{Run, Sandbox, VAULT, Value, assert_has, items, json, text};
 
@@ -253,7 +253,7 @@ fn inspection_finds_what_would_stop_recording() {
 #[test]
 fn inspector() {
     if let Some(report) = std::env::var_os("INSPECTION") {
-        let [codex, claude] = [Source::Codex, Source::Claude]
+        let [codex, claude] = [Client::Codex, Client::Claude]
             .map(|client| connect::inspect(client, Path::new("vault")));
         fs::write(report, json!({"codex": codex, "claude": claude}).to_string()).unwrap();
     }

@@ -1,0 +1,1 @@
+//! Recording delegations as they happen, from a program or from the network. It needs no secret.
