@@ -16,6 +16,7 @@ mod output;
 mod policy;
 mod prompt;
 mod prove;
+mod record;
 mod redact;
 mod remote;
 mod requests;
@@ -56,8 +57,11 @@ enum Command {
     Disconnect(connect::Disconnect),
     /// Say whether recording works, and what to do if not
     Status,
-    /// Record Codex and Claude Code logs; needs no secret
+    /// Record agents' logs; needs no secret
     Ingest(ingest::Ingest),
+    /// Record agents' traffic as it happens; needs no secret
+    #[command(subcommand)]
+    Record(record::Record),
     /// Record the event on standard input; for the hooks that `connect` installs
     Hook(hook::Hook),
     /// List tasks, newest first
@@ -135,6 +139,7 @@ impl Cli {
             Command::Connect(connect) => connect.run(&context.local()?),
             Command::Disconnect(disconnect) => disconnect.run(&context.local()?),
             Command::Ingest(ingest) => ingest.run(&context.local()?),
+            Command::Record(record) => record.run(&context.local()?),
             Command::Status => status::run(&context.local()?),
             Command::Key(key) => key.run(&context.local()?),
             Command::Hook(hook) => hook.run(context),

@@ -51,6 +51,7 @@ mod bytes;
 mod event;
 mod export;
 mod message;
+pub mod report;
 mod sighting;
 mod task;
 mod time;

@@ -3,6 +3,7 @@
 mod capture;
 mod claude;
 mod codex;
+mod custom;
 mod hook;
 mod json;
 mod lines;
@@ -15,6 +16,7 @@ use std::path::{Path, PathBuf};
 
 use crate::model::{FileRole, Id, Source};
 pub(crate) use capture::{Capture, Splitter};
+pub(crate) use custom::Custom;
 pub(crate) use hook::{HookEvent, Moment};
 pub(crate) use lines::{LINE_LIMIT, Line, Lines, split_records};
 pub(crate) use observations::{Cursor, Notes, Observations, Said, TaskName};
@@ -23,7 +25,8 @@ pub(crate) use observations::{Cursor, Notes, Observations, Said, TaskName};
 pub(crate) const PARSER_VERSION: u32 = 1;
 
 /// Every format that files are tried against. A new source is a new module and a line here.
-static FORMATS: &[&dyn Format] = &[&codex::Codex, &claude::Claude, &plugin::Plugin];
+static FORMATS: &[&dyn Format] =
+    &[&codex::Codex, &claude::Claude, &plugin::Plugin, &Custom::FORMAT];
 
 /// One client's way of keeping logs.
 trait Format: Sync {
@@ -53,7 +56,6 @@ trait Format: Sync {
 
 enum Recognition {
     Log(Box<Log>),
-    #[allow(dead_code)]
     Stream(Box<dyn Splitter>),
     /// This format's bookkeeping, which does not say whose log it is.
     Preamble,
@@ -100,6 +102,13 @@ pub(crate) struct Place {
     pub remote: Option<String>,
     /// The name of the service that ran it.
     pub service: Option<String>,
+}
+
+impl Place {
+    /// Whether policy's `paths` have anything to match.
+    pub fn is_located(&self) -> bool {
+        self.folder.is_some() || self.remote.is_some()
+    }
 }
 
 /// What a file turned out to be.

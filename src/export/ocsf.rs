@@ -258,9 +258,9 @@ impl Mapper<'_> {
             return Ok(Some(Rc::clone(context)));
         }
         let store = self.job.vault.store();
-        let Some(task) = store.task(id)? else { return Ok(None) };
+        let Some(task) = store.owner(id)? else { return Ok(None) };
         let mut messages = HashMap::new();
-        for message in store.messages(id)? {
+        for message in store.messages(task.id)? {
             messages.extend(message.other_entry.map(|index| (index, message.clone())));
             messages.insert(message.entry, message);
         }

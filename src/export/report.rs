@@ -99,7 +99,7 @@ impl Totals {
                 if self.roots.len() < MOST_ROWS && !self.roots.contains(&task.root) {
                     self.roots.push(task.root);
                 }
-                self.unparsed += unparsed(job, &task)?;
+                self.unparsed += unparsed(job, task)?;
             }
             Item::Message(_, message) => {
                 self.messages += 1;

@@ -89,7 +89,8 @@ impl Recorder {
         };
         let (mut report, mut last) = (self.report.clone(), None);
         for mut captures in by_task(captures) {
-            let Capture { task, place, .. } = &captures[0];
+            let placed = captures.iter().find(|capture| capture.place.is_located());
+            let Capture { task, place, .. } = placed.unwrap_or(&captures[0]);
             let (task, source) = (task.id, task.source);
             let project = fixed_project(store, task)?.unwrap_or_else(|| match &self.chosen {
                 Some(name) => terms.policy.name(name),

@@ -10,8 +10,8 @@ use super::sink::Sink;
 use crate::error::{Error, Result};
 use crate::model::{Fact, FileRole, Id, Setting, Source, Time};
 use crate::source::{
-    self, Capture, Identified, Input, LINE_LIMIT, Line, Lines, Observations, PARSER_VERSION, Place,
-    Splitter, TaskName, split_records,
+    self, Capture, Custom, Identified, Input, LINE_LIMIT, Line, Lines, Observations,
+    PARSER_VERSION, Place, Splitter, TaskName, split_records,
 };
 
 /// How many bytes make a transaction, if that many are waiting.
@@ -111,7 +111,7 @@ impl Stream {
             self.splitter = self.splitter.take().or_else(|| source::splitter(record));
             let read = match &mut self.splitter {
                 Some(splitter) => splitter.record(record, &mut self.captures),
-                None => Err("it is in no known format".into()),
+                None => Custom::default().record(record, &mut self.captures),
             };
             fault = fault.take().or(read.err());
         });
