@@ -17,6 +17,7 @@ mod ingest;
 mod init;
 mod ocsf;
 mod open;
+mod orchestrator;
 mod policy;
 mod promises;
 mod proofs;
