@@ -143,14 +143,14 @@ pub(crate) fn messages(
     let visible = |index| -> Result<_> {
         let Entry { leaf, detail, .. } = store.entry(index)?;
         let Record::Message(copy) = leaf.record else { return Ok(None) };
-        Ok(granted(&copy.project)
-            .then(|| (index, copy.state, copy.hash, detail.and_then(|detail| detail.summary))))
+        let words = detail.map(|detail| (detail.summary, detail.handoff)).unwrap_or_default();
+        Ok(granted(&copy.project).then_some((index, copy.state, copy.hash, words)))
     };
     for message in messages.iter_mut().filter(|message| message.tasks().any(|end| end != task)) {
         if visible(message.entry)?.is_none() {
             let own = message.other_entry.take().map(visible).transpose()?.flatten();
-            (message.entry, message.state, message.hash, message.summary) =
-                own.unwrap_or((message.entry, message.state, None, None));
+            (message.entry, message.state, message.hash, (message.summary, message.handoff)) =
+                own.unwrap_or((message.entry, message.state, None, (None, None)));
         }
     }
     Ok(messages)

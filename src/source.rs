@@ -4,6 +4,7 @@ mod capture;
 mod claude;
 mod codex;
 mod custom;
+pub(crate) mod handoff;
 mod hook;
 mod json;
 mod lines;

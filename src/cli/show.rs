@@ -22,6 +22,7 @@ fn print(out: &mut Output, detail: &TaskDetail) -> Result<()> {
         let text = remarks(message) + gist(message.summary.as_ref(), message.state);
         out.row(&[&message.at.brief(), &message.kind, &ends(message), &text])?;
     }
+    detail.messages.iter().try_for_each(|message| print_handoff(out, message))?;
     section(out, detail.actions.len(), "action")?;
     for action in &detail.actions {
         out.row(&[&action.at.brief(), &action.tool, &action.outcome, &action.by])?;
@@ -83,6 +84,15 @@ fn print_task(
     out.field("Last error", profile.error.as_ref())?;
     out.field("Gaps", joined(task.gaps(), ", "))?;
     out.field("Policy", Some(format_args!("version {}", task.policy_version)))
+}
+
+fn print_handoff(out: &mut Output, message: &Message) -> Result<()> {
+    let Some(handoff) = &message.handoff else { return Ok(()) };
+    out.line("")?;
+    out.heading(format_args!("Handoff in the {} of {}", message.kind, message.at.brief()))?;
+    handoff.terms().try_for_each(|(heading, text)| out.field(heading, Some(text)))?;
+    let shortfall = handoff.shortfall().map(|shortfall| format!("no: it {shortfall}"));
+    out.field("Complete", Some(shortfall.as_deref().unwrap_or("yes")))
 }
 
 fn section(out: &mut Output, count: usize, noun: &str) -> Result<()> {

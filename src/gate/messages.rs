@@ -191,7 +191,8 @@ fn gather(hearing: &Hearing<'_>, top: Task, extent: Extent) -> Result<Gathered> 
             match leaf.record {
                 Record::Message(copy) if copy.hash.is_some() && covers(&copy) => {
                     claims.insert(index, Claim { task: copy.task, project: copy.project });
-                    covered.push((index, detail.and_then(|detail| detail.summary)));
+                    let words = detail.map(|detail| (detail.summary, detail.handoff));
+                    covered.push((index, words.unwrap_or_default()));
                 }
                 Record::Message(copy) if copy.hash.is_some() => uncovered = Some(copy.task),
                 _ => {}
@@ -203,8 +204,9 @@ fn gather(hearing: &Hearing<'_>, top: Task, extent: Extent) -> Result<Gathered> 
                 continue;
             }
             // Only this party's copy may be shown.
-            (Some((index, summary)), Some(_)) => {
-                (message.entry, message.other_entry, message.summary) = (index, None, summary)
+            (Some((index, words)), Some(_)) => {
+                (message.entry, message.other_entry) = (index, None);
+                (message.summary, message.handoff) = words;
             }
             (_, None) => {}
         }

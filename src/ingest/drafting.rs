@@ -12,7 +12,7 @@ use crate::model::{
 use crate::policy::{ContentMode, Project, SummaryMode};
 use crate::redact::{self, Clear};
 use crate::seal::{Label, Sealer};
-use crate::source::{Notes, Observations, Said};
+use crate::source::{Notes, Observations, Said, handoff};
 
 /// The summaries, by key, of the copies that already have an entry.
 pub(super) type Known = HashMap<Id, Option<Clear>>;
@@ -123,9 +123,8 @@ impl<'a> Drafter<'a> {
         let (mut key, text_id) = self.keys.assign(&said);
         let Project { name: project, settings, redactor } = self.project;
         let plain = said.text.as_deref().filter(|text| !is_provider_ciphertext(text));
-        let summary = plain
-            .filter(|_| settings.summary == SummaryMode::Redacted)
-            .map(|text| redactor.summary(text));
+        let summarised = settings.summary == SummaryMode::Redacted;
+        let summary = plain.filter(|_| summarised).map(|text| redactor.summary(text));
         // A key knows only a text's length, so a summary is all that can show an edit which kept it.
         while self.known.get(&key).is_some_and(|known| was_edited(known.as_ref(), summary.as_ref()))
         {
@@ -137,6 +136,9 @@ impl<'a> Drafter<'a> {
         }
         self.known.insert(key, None);
         let credential = plain.is_some_and(redact::holds_credential);
+        let handoff = plain
+            .and_then(handoff::find)
+            .map(|found| Box::new(found.map(|text| summarised.then(|| redactor.note(&text)))));
         let length = said.text.as_ref().map(|text| text.trim().len() as u64);
         let (state, content) = match (plain, settings.content) {
             _ if said.text.is_none() => (State::Absent, None),
@@ -170,7 +172,7 @@ impl<'a> Drafter<'a> {
             credential,
         };
         let sealed = content.map(|text| self.sealer.seal(&label, text.as_bytes())).transpose()?;
-        let detail = Detail::with(|detail| detail.summary = summary);
+        let detail = Detail::with(|detail| (detail.summary, detail.handoff) = (summary, handoff));
         Ok(Some(Draft::new(Record::Message(copy)).detail(&detail).sealed(sealed)))
     }
 

@@ -5,8 +5,8 @@
 use serde::{Deserialize, Serialize};
 
 use crate::model::{
-    ActionNote, Change, Chunk, Comparison, Digest, Event, Fact, Id, MessageCopy, Peer, Salt,
-    Sighting, Time, is_default, vocabulary,
+    ActionNote, Change, Chunk, Comparison, Digest, Event, Fact, Handoff, Id, MessageCopy, Peer,
+    Salt, Sighting, Time, is_default, vocabulary,
 };
 use crate::redact::Clear;
 
@@ -169,6 +169,9 @@ pub struct Detail {
     /// A message's opening.
     #[serde(default, skip_serializing_if = "is_default")]
     pub summary: Option<Clear>,
+    /// The contract that a message holds.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub handoff: Option<Box<Handoff>>,
     /// A sighting's settings.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub changes: Vec<Change>,
@@ -192,6 +195,7 @@ impl Detail {
         let mut detail = Self {
             salt: Salt::random(),
             summary: None,
+            handoff: None,
             changes: Vec::new(),
             actions: Vec::new(),
             reason: None,

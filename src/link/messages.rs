@@ -265,6 +265,7 @@ fn describe(
         state: shown.copy.state,
         hash: shown.copy.hash,
         summary: shown.entry.detail.as_ref().and_then(|detail| detail.summary.clone()),
+        handoff: shown.entry.detail.as_ref().and_then(|detail| detail.handoff.clone()),
         copies: Agreement::Single,
         inferred: halves().any(|half| half.inferred),
         conflict: halves().any(|half| half.conflict),

@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Digest, Id, Time, is_default};
+use super::{Digest, Handoff, Id, Time, is_default};
 use crate::redact::Clear;
 
 /// One message, however many copies of it were found.
@@ -33,6 +33,9 @@ pub struct Message {
     pub hash: Option<Digest>,
     /// Its opening, redacted.
     pub summary: Option<Clear>,
+    /// The contract that it holds.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub handoff: Option<Box<Handoff>>,
     /// How the two parties' copies compare.
     pub copies: Agreement,
     /// One of its ends is a guess.
@@ -41,7 +44,7 @@ pub struct Message {
     pub conflict: bool,
     /// It holds a credential of a known form.
     pub credential: bool,
-    /// The ledger entry of the copy that `state`, `hash` and `summary` describe.
+    /// The ledger entry of the copy that `state`, `hash`, `summary` and `handoff` describe.
     pub entry: u64,
     /// The ledger entry of the other party's copy.
     pub other_entry: Option<u64>,

@@ -12,6 +12,7 @@ mod codex;
 mod connect;
 mod demo;
 mod exports;
+mod handoff;
 mod hook;
 mod ingest;
 mod init;
