@@ -76,8 +76,15 @@ pub(super) fn folders(home: Option<&Path>) -> Vec<PathBuf> {
     folders.map(|folder| folder.join("state")).collect()
 }
 
-/// The thread that a command's output says the plugin started.
+/// The thread that a command's output says the plugin started. A background launch names only its
+/// job, which stands in for the thread until the job's record includes it.
 pub(super) fn started_thread(output: Json<'_>) -> Option<TaskName> {
+    if let Some(launch) = output.raw().strip_prefix("\"Codex ") {
+        let (_title, rest) = launch.split_once(' ')?;
+        let (job, _) = rest.strip_prefix("started in the background as ")?.split_once(". ")?;
+        let is_plain = job.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-');
+        return (job.starts_with("task-") && is_plain).then(|| thread(job));
+    }
     let output = Some(output).filter(|output| output.raw().starts_with("\"[codex] "))?.text()?;
     let id = output
         .lines()
@@ -125,6 +132,7 @@ fn observe(job: Json<'_>, task: &TaskName) -> Observations {
         out.own(task).fact(Fact::Parent { task: session.id, basis: Basis::Session, call: None });
     }
     let mut own = out.own(task);
+    own.fact(Fact::Includes(thread(id.word()).id));
     own.set(Setting::Alias, id.text());
     own.set(Setting::Role, kind.text());
     own.set(Setting::Folder, folder.text());

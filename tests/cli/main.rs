@@ -19,6 +19,7 @@ mod init;
 mod ocsf;
 mod open;
 mod orchestrator;
+mod plugin;
 mod policy;
 mod promises;
 mod proofs;

@@ -1,0 +1,59 @@
+//! Jobs of the Codex plugin for Claude Code.
+
+use crate::support::{Claude, Codex, Log, Sandbox, Value, assert_has, items, json, text};
+
+const FIRST: &str = "task-m1a2b3c4-first1";
+const SECOND: &str = "task-m1a2b3c9-later2";
+
+/// A session, its agent, and the thread of two turns that the agent's command started.
+fn logs(printed: impl Fn(&str) -> String) -> [Log; 5] {
+    let (mut session, mut thread) = (Claude::session(1), Codex::root(2));
+    let mut agent = session.agent("a1");
+    session.user("Hand it to Codex.").spawn("toolu_1", "Ask Codex.");
+    agent.user("Ask Codex.").call("toolu_2", "Bash", json!({"command": "node companion.mjs task"}));
+    agent.result("toolu_2", &printed(&thread.id), json!({})).reply("Asked.");
+    session.report("toolu_1", &agent, "Asked.");
+    thread.prompt("Fix the rate.").reply("Fixed.").prompt("Add a test.").reply("Added.");
+
+    let records = thread.log();
+    let records = records.lines().into_iter().map(|line| serde_json::from_slice(line).unwrap());
+    let mut turns = records.filter_map(|record: Value| record["payload"].get("turn_id").cloned());
+    let mut job = |id: &str, at: &str| {
+        let record = json!({
+            "id": id, "kind": "task", "jobClass": "task", "status": "completed", "write": false,
+            "sessionId": session.id, "threadId": thread.id, "turnId": turns.next(),
+            "workspaceRoot": "/srv/shop", "createdAt": at, "completedAt": at,
+        });
+        let path = format!(".claude/plugins/data/codex-x/state/shop-0/jobs/{id}.json");
+        Log::new(id, path).holding(record.to_string())
+    };
+    let jobs = [job(FIRST, "2026-03-01T02:00:00Z"), job(SECOND, "2026-03-01T02:00:06Z")];
+    let [first, second] = jobs;
+    [session.log(), agent.log(), thread.log(), first, second]
+}
+
+#[test]
+fn a_job_and_its_thread_are_one_task_under_the_agent_that_launched_it() {
+    let foreground = logs(|thread| format!("[codex] Starting.\n[codex] Thread ready ({thread})."));
+    let background = logs(|_| {
+        format!("Codex Task started in the background as {FIRST}. Check /codex:status {FIRST}.\n")
+    });
+    for (seed, mut logs) in [foreground, background.clone(), background].into_iter().enumerate() {
+        let (sandbox, thread) = (Sandbox::new(), logs[2].id.clone());
+        fastrand::Rng::with_seed(seed as u64).shuffle(&mut logs);
+        logs.chunks(1).for_each(|log| drop(sandbox.ingest(log)));
+
+        assert_eq!(sandbox.rows("list").len(), 3);
+        let task = sandbox.show(&thread);
+        assert_has(
+            &task,
+            json!({"parent": sandbox.show("a1")["id"], "parent_inferred": true, "native_id": thread,
+                   "aliases": [FIRST, SECOND], "requested": "read-only", "sandbox": "workspace-write"}),
+        );
+        assert_eq!(sandbox.show(SECOND)["id"], task["id"]);
+        let kinds: Vec<_> =
+            items(&task["messages"]).iter().map(|said| text(&said["kind"])).collect();
+        assert_eq!(kinds, ["spawn", "result", "followup", "result"]);
+        sandbox.ok("verify");
+    }
+}
