@@ -27,8 +27,13 @@ pub(crate) fn note(folder: &Path, gap: &Gap) -> Option<()> {
     let path = path(folder)?;
     os::create_folders(path.parent()?).ok()?;
     let mut file = os::open_private(&path).ok()?;
-    // Whoever holds the lock may be the very one who is stuck on the vault.
-    let _ = file.try_lock();
+    // Whoever holds the lock may be stuck on the disk, so the wait is short.
+    for _ in 0..50 {
+        if file.try_lock().is_ok() {
+            break;
+        }
+        std::thread::sleep(std::time::Duration::from_millis(20));
+    }
     file.write_all((serde_json::to_string(gap).ok()? + "\n").as_bytes())
         .and_then(|()| file.sync_all())
         .ok()

@@ -34,6 +34,8 @@ pub enum Answer {
     Warn(Error),
     /// Let the client go on, and call [`follow`] from a process that can outlive it.
     Follow,
+    /// Nothing says which event it was. A delegation's hook command blocks on this, if policy would.
+    Fail(Error),
     /// Stop the delegation, for this reason.
     Block(Error),
 }
@@ -45,7 +47,7 @@ pub fn handle(folder: &Path, client: Client, event: &str) -> Answer {
         Ok(Some(event)) => event,
         Ok(None) => return Answer::Proceed,
         Err(why) => {
-            return Answer::Warn(Error::failed(why).hint("`vault connect` sets the hooks up"));
+            return Answer::Fail(Error::failed(why).hint("`vault connect` sets the hooks up"));
         }
     };
     let _ = os::touch(&heartbeat(folder, client));

@@ -32,6 +32,7 @@ impl Hook {
         }
         match hook::handle(&folder, self.client, &event) {
             Answer::Proceed => Ok(()),
+            Answer::Fail(error) => Err(error),
             Answer::Block(error) => {
                 Err(Error { kind: ErrorKind::Blocked, message: format!("vault: {error}"), ..error })
             }

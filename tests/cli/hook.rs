@@ -62,6 +62,18 @@ fn only_a_delegation_is_ever_blocked() {
 }
 
 #[test]
+fn an_event_that_cannot_be_read_blocks_only_through_the_delegation_hook() {
+    let sandbox = Sandbox::new();
+    sandbox.ok("connect claude --yes");
+    let settings: Value = serde_json::from_slice(&sandbox.read(".claude/settings.json")).unwrap();
+    for (event, code) in [("PreToolUse", 2), ("Stop", 1)] {
+        let command = text(&settings["hooks"][event][0]["hooks"][0]["command"]);
+        Run::of(sandbox.program("/bin/sh").args(["-c", &format!("echo '{{cut' | {command}")]))
+            .exits(code);
+    }
+}
+
+#[test]
 fn status_counts_logs_until_they_are_recorded() {
     let (sandbox, logs) = (Sandbox::new(), sample::all());
     sandbox.put(&logs);
