@@ -1,5 +1,6 @@
 //! The command line: a file for each command, with its arguments and its printing and no more.
 
+mod check;
 mod connect;
 mod context;
 mod demo;
@@ -70,6 +71,8 @@ enum Command {
     Tree(ops::Tree),
     /// Show all that is in the clear about a task
     Show(ops::Show),
+    /// List what went wrong in delegations, and exit 6 if anything did; needs no key
+    Check(ops::Check),
     /// Log the request, then decrypt a task's messages or transcript
     Open(open::Open),
     /// List who asked for what, and what the answer was
@@ -146,6 +149,7 @@ impl Cli {
             Command::List(list) => list::run(context, &list),
             Command::Tree(tree) => tree::run(context, &tree),
             Command::Show(show) => show::run(context, &show),
+            Command::Check(check) => check::run(context, &check),
             Command::Open(open) => open.run(context),
             Command::Trail(trail) => trail::run(context, &trail),
             Command::Verify(verify) => verify.run(context),
@@ -173,4 +177,5 @@ Examples:
   vault tree
   vault open 3fa8 --tree --reason 'Incident 42: who asked for the migration?'
 
-Exit codes: 0 done, 1 error, 2 usage, 3 refused, 4 verification failed, 5 some input not recorded.";
+Exit codes: 0 done, 1 error, 2 usage, 3 refused, 4 verification failed, 5 some input not recorded,
+6 `check` has findings.";

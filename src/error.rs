@@ -34,6 +34,8 @@ pub enum ErrorKind {
     Unverified,
     /// Some input was not recorded.
     Incomplete,
+    /// `check` found something.
+    Findings,
     /// A hook stops a delegation.
     Blocked,
     /// No server answers.
@@ -88,6 +90,7 @@ impl ErrorKind {
             Self::Refused => 3,
             Self::Unverified => 4,
             Self::Incomplete => 5,
+            Self::Findings => 6,
         }
     }
 }

@@ -12,6 +12,7 @@
 pub mod address;
 pub mod api;
 pub mod charter;
+mod check;
 pub mod cli;
 pub mod client;
 pub mod connect;

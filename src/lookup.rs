@@ -5,7 +5,7 @@ use std::collections::{HashSet, VecDeque};
 use crate::error::{Error, Result};
 use crate::ledger::{Entry, EntryKind, Record};
 use crate::link;
-use crate::model::{Action, ActionNote, Id, Message, Task};
+use crate::model::{Action, ActionNote, Change, Id, Message, Task};
 use crate::redact::Clear;
 use crate::store::Store;
 
@@ -106,6 +106,15 @@ pub(crate) fn descend(
         }
     }
     Ok(())
+}
+
+/// Every value that the logs give for a task's settings, oldest first.
+pub(crate) fn changes(store: &Store, task: &Task) -> Result<Vec<Change>> {
+    let details =
+        store.entries_of(task, EntryKind::Sighting)?.into_iter().filter_map(|entry| entry.detail);
+    let mut changes: Vec<_> = details.flat_map(|detail| detail.changes).collect();
+    changes.sort_by_key(|change| (change.at, change.setting));
+    Ok(changes)
 }
 
 /// A task's tool calls, in order.

@@ -50,6 +50,7 @@ mod action;
 mod bytes;
 mod event;
 mod export;
+mod finding;
 mod handoff;
 mod message;
 pub mod report;
@@ -62,6 +63,7 @@ pub use action::{Action, ActionNote, ActionOutcome, Executor};
 pub use bytes::{Bytes, Digest, Hex, Id, Salt};
 pub use event::{Act, Actor, Event, Extent, Name, Rule, Verdict};
 pub use export::{Exported, Format};
+pub use finding::{CheckRule, Finding};
 pub use handoff::{Handoff, HandoffFault, HandoffField};
 pub use message::{
     Agreement, Comparison, Kind, Message, MessageCopy, Party, Peer, Position, Side, State,

@@ -1,6 +1,7 @@
 //! What can be asked of a vault. Each operation is written once, here; a front only reads its
 //! arguments and prints its items.
 
+mod check;
 mod export;
 mod integrity;
 mod list;
@@ -19,6 +20,7 @@ use serde::de::DeserializeOwned;
 
 use crate::error::Result;
 use crate::gate::Intent;
+pub use check::Check;
 pub use export::{Export, ExportPart};
 pub use integrity::{Accept, Verify};
 pub use list::{List, StateFilter};

@@ -3,7 +3,9 @@
 mod file;
 mod grants;
 mod project;
+mod roles;
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::str::FromStr;
 use std::time::Duration;
@@ -11,10 +13,11 @@ use std::time::Duration;
 use globset::{GlobMatcher, GlobSet};
 use serde::{Deserialize, Serialize};
 
-use crate::model::{serde_as_text, vocabulary};
+use crate::model::{CheckRule, serde_as_text, vocabulary};
 pub use grants::Ability;
 use grants::Grant;
 pub use project::{Project, UNASSIGNED};
+use roles::Role;
 
 /// A policy that has been checked. The default one seals everything and grants nothing.
 #[derive(Clone, Debug, Default)]
@@ -23,6 +26,7 @@ pub struct Policy {
     /// In the order of the file.
     sections: Vec<Section>,
     grants: Vec<Grant>,
+    roles: Vec<Role>,
     access: Access,
 }
 
@@ -63,6 +67,8 @@ pub struct Settings {
     pub on_failure: Response,
     /// What it does with one that only the model's provider could read.
     pub unreadable: Response,
+    /// The rules that `check` does not apply.
+    pub checks_off: BTreeSet<CheckRule>,
 }
 
 vocabulary! {
@@ -151,6 +157,7 @@ struct Overrides {
     retain: Option<Retention>,
     on_failure: Option<Response>,
     unreadable: Option<Response>,
+    checks_off: Option<BTreeSet<CheckRule>>,
 }
 
 impl Policy {
@@ -167,13 +174,16 @@ impl Policy {
             retain: own.retain.or(self.defaults.retain),
             on_failure: own.on_failure.or(self.defaults.on_failure),
             unreadable: own.unreadable.or(self.defaults.unreadable),
+            checks_off: own.checks_off.or_else(|| self.defaults.checks_off.clone()),
         };
         if project == UNASSIGNED {
             // It could be any project's work. Retention is the exception, since erasing is final.
             let everyone =
                 self.sections.iter().map(|section| &section.overrides).chain([&self.defaults]);
+            // Nor does one project's waiver of a rule reach it.
+            let (retain, checks_off) = (chosen.retain, chosen.checks_off.clone());
             chosen =
-                Overrides { retain: chosen.retain, ..everyone.fold(chosen, Overrides::tightened) };
+                Overrides { retain, checks_off, ..everyone.fold(chosen, Overrides::tightened) };
         }
         chosen.redact.sort();
         chosen.redact.dedup();
@@ -185,6 +195,7 @@ impl Policy {
             retain: chosen.retain.unwrap_or(Retention::Forever),
             on_failure: chosen.on_failure.unwrap_or(Response::Block),
             unreadable: chosen.unreadable.unwrap_or(Response::Continue),
+            checks_off: chosen.checks_off.unwrap_or_default(),
         }
     }
 
@@ -218,6 +229,8 @@ impl Overrides {
         self.approvals = self.approvals.max(other.approvals);
         self.on_failure = self.on_failure.max(other.on_failure);
         self.unreadable = self.unreadable.max(other.unreadable);
+        self.checks_off =
+            self.checks_off.into_iter().chain(other.checks_off.clone()).reduce(|a, b| &a & &b);
         self.retain = self.retain.into_iter().chain(other.retain).min();
         self
     }

@@ -118,7 +118,6 @@ pub(crate) enum Identified {
     /// Lines about many tasks.
     Stream(Box<dyn Splitter>),
     /// One document about many tasks, already split.
-    #[allow(dead_code)]
     Captures(Vec<Capture>),
     /// It may become a log, but names no task yet.
     Empty,
@@ -128,7 +127,13 @@ pub(crate) enum Identified {
 /// Tells what a file is by its content.
 pub(crate) fn identify(path: &Path) -> io::Result<Identified> {
     // First, because a tool's saved output may be a copy of some other log.
-    FORMATS.iter().find_map(|format| format.side_file(path)).map_or_else(|| sniff(path), Ok)
+    if let Some(side_file) = FORMATS.iter().find_map(|format| format.side_file(path)) {
+        return Ok(side_file);
+    }
+    match sniff(path)? {
+        Identified::Foreign => handoff::file::identify(path),
+        known => Ok(known),
+    }
 }
 
 fn sniff(path: &Path) -> io::Result<Identified> {

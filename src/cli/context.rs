@@ -146,8 +146,19 @@ impl Context {
         operation: &O,
         header: &[&str],
         none: &str,
-        mut row: impl FnMut(&mut Output, O::Item) -> Result<()>,
+        row: impl FnMut(&mut Output, O::Item) -> Result<()>,
     ) -> Result<()> {
+        self.counted_table(operation, header, none, row).map(drop)
+    }
+
+    /// The same, and returns how many there were.
+    pub fn counted_table<O: Operation>(
+        &self,
+        operation: &O,
+        header: &[&str],
+        none: &str,
+        mut row: impl FnMut(&mut Output, O::Item) -> Result<()>,
+    ) -> Result<u64> {
         let mut header = Some(header.iter().map(|title| title as _).collect::<Vec<_>>());
         let count = self.print(operation, |out, item| {
             header.take().map_or(Ok(()), |header| out.row(&header))?;
@@ -156,7 +167,7 @@ impl Context {
         if count == 0 && !self.json {
             note(none);
         }
-        Ok(())
+        Ok(count)
     }
 
     /// Fails unless `--yes` was given or the person at the terminal agrees.

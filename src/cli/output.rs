@@ -125,7 +125,11 @@ pub fn report(error: &Error) {
     if error.kind == ErrorKind::Closed {
         return;
     }
-    let label = if error.kind == ErrorKind::Refused { "refused:" } else { "error:" };
+    let label = match error.kind {
+        ErrorKind::Refused => "refused:",
+        ErrorKind::Findings => "check failed:",
+        _ => "error:",
+    };
     let _ = writeln!(
         io::stderr(),
         "{} {}",

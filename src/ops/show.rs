@@ -64,10 +64,7 @@ impl Operation for Show {
 }
 
 fn history(store: &Store, task: &Task) -> Result<Vec<Change>> {
-    let details =
-        store.entries_of(task, EntryKind::Sighting)?.into_iter().filter_map(|entry| entry.detail);
-    let mut changes: Vec<_> = details.flat_map(|detail| detail.changes).collect();
-    changes.sort_by_key(|change| (change.at, change.setting));
+    let mut changes = lookup::changes(store, task)?;
     let mut current = HashMap::new();
     changes.retain(|change| {
         matches!(change.setting, Setting::Model | Setting::Sandbox | Setting::Approval)

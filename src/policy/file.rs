@@ -10,7 +10,7 @@ use globset::{Glob, GlobBuilder, GlobSet};
 use serde::Deserialize;
 use toml::Spanned;
 
-use super::{Access, Grant, Overrides, Policy, Retention, Section};
+use super::{Access, Grant, Overrides, Policy, Retention, Role, Section};
 use crate::error::{Error, Result};
 use crate::redact::Redactor;
 
@@ -27,6 +27,14 @@ struct File {
     grants: Vec<Spanned<GrantTable>>,
     #[serde(default)]
     access: AccessTable,
+    #[serde(default)]
+    roles: BTreeMap<Word, RoleTable>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct RoleTable {
+    tools: Vec<Word>,
 }
 
 #[derive(Deserialize)]
@@ -57,6 +65,7 @@ struct Table {
     retain: Option<Word>,
     on_failure: Option<Word>,
     unreadable: Option<Word>,
+    checks_off: Option<Vec<Word>>,
 }
 
 impl Policy {
@@ -73,6 +82,11 @@ impl Policy {
         Ok(Self {
             defaults: reader.overrides(&file.defaults)?,
             grants: file.grants.iter().map(|grant| reader.grant(grant)).collect::<Result<_>>()?,
+            roles: file
+                .roles
+                .iter()
+                .map(|(name, table)| reader.role(name, table))
+                .collect::<Result<_>>()?,
             access: reader.access(file.access)?,
             sections: projects
                 .iter()
@@ -119,6 +133,10 @@ impl Reader<'_> {
         })
     }
 
+    fn role(&self, name: &Word, table: &RoleTable) -> Result<Role> {
+        Ok(Role { pattern: self.glob(name)?.compile_matcher(), tools: self.globs(&table.tools)? })
+    }
+
     fn access(&self, table: AccessTable) -> Result<Access> {
         const LONGEST: Duration = Duration::from_hours(366 * 24);
 
@@ -150,6 +168,9 @@ impl Reader<'_> {
             approvals: table.approvals,
             on_failure: table.on_failure.as_ref().map(|word| self.choice(word)).transpose()?,
             unreadable: table.unreadable.as_ref().map(|word| self.choice(word)).transpose()?,
+            checks_off: (table.checks_off.as_ref())
+                .map(|words| words.iter().map(|word| self.choice(word)).collect())
+                .transpose()?,
             retain: table.retain.as_ref().map(|word| self.retention(word)).transpose()?,
         })
     }

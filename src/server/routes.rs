@@ -30,6 +30,7 @@ pub(super) fn router(app: Arc<App>) -> Router {
         operation::<ops::List>(),
         operation::<ops::Tree>(),
         operation::<ops::Show>(),
+        operation::<ops::Check>(),
         operation::<ops::Open>(),
         operation::<ops::OpenFiles>(),
         operation::<ops::Trail>(),

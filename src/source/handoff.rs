@@ -1,6 +1,7 @@
 //! Handoff contracts: a YAML `handoff:` block, wherever in a text it stands.
 
 mod block;
+pub(super) mod file;
 mod yaml;
 
 use clap::ValueEnum;

@@ -127,6 +127,31 @@ fn only_the_redacted_objective_and_scope_are_in_the_clear() {
 }
 
 #[test]
+fn a_file_is_a_task_and_each_version_of_it_a_message() {
+    let sandbox = Sandbox::new();
+    let utf16 =
+        format!("\u{feff}{CONTRACT}").encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>();
+    sandbox.write("shop/handoff.yaml", CONTRACT);
+    sandbox.write("shop/windows.YML", utf16);
+    sandbox.write("shop/notes.md", format!("# Notes\n\n```yaml\n{CONTRACT}```\n"));
+    sandbox.write("shop/other.md", "# Handoff\n\nNothing to hand over.\n");
+    assert_has(&sandbox.row("ingest shop"), json!({"tasks": 3, "messages": 3}));
+    assert_has(&sandbox.row("ingest shop/handoff.yaml"), json!({"tasks": 0, "messages": 0}));
+    for name in ["handoff.yaml", "windows.YML", "notes.md"] {
+        let task = sandbox.show(name);
+        assert_has(&task, json!({"project": "shop", "source": "custom"}));
+        assert_has(&task["messages"][0]["handoff"], json!({"target": "src/export.rs"}));
+    }
+    assert_eq!(sandbox.transcript("handoff.yaml"), CONTRACT.as_bytes());
+    sandbox.ok("check");
+
+    sandbox.write("shop/handoff.yaml", CONTRACT.replace("  inputs: []\n", ""));
+    assert_has(&sandbox.row("ingest shop"), json!({"tasks": 0, "messages": 1}));
+    assert_has(&sandbox.run("check --json").exits(6).row(), json!({"rule": "incomplete-handoff"}));
+    sandbox.ok("verify");
+}
+
+#[test]
 fn no_damage_to_a_contract_loses_its_message() {
     let mut random = fastrand::Rng::with_seed(6);
     let marks: Vec<_> = "\n\r\t :-#&*!|>[]{}\"'%?é\0\u{feff}".chars().collect();

@@ -7,6 +7,7 @@ mod approvals;
 mod bad_input;
 mod browse;
 mod bundles;
+mod check;
 mod claude;
 mod codex;
 mod connect;
