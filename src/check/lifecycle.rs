@@ -15,31 +15,31 @@ pub(super) fn missing_parent(case: &Case) -> Option<Finding> {
 }
 
 pub(super) fn no_result(case: &Case, now: Time) -> Option<Finding> {
-    let (task, asked) = (&case.task, case.assignments().next_back()?);
+    let (task, asked) = (&case.task, case.assignments().next_back());
+    let since = asked.map(|asked| asked.at).or(task.parent.map(|_| task.started))?;
     // A teammate answers with an ordinary message.
     let mut answers = case.sent().filter(|message| {
         message.kind == Kind::Result
             || !message.refused && message.to == task.parent.map(Party::Task)
     });
-    if answers.any(|answer| answer.at >= asked.at) {
+    // If its records end before that, their outcome is an earlier turn's.
+    if task.ended < since || answers.any(|answer| answer.at >= since) {
         return None;
     }
     let end = match task.outcome {
-        // The outcome is that of an earlier turn, or the answer is in a log that was not seen.
-        _ if task.ended < asked.at => return None,
         Outcome::Failed => "failed",
         Outcome::Interrupted => "was interrupted",
-        _ if task.placeholder => return None,
+        // The answer would be in a log that was not seen, or its source records no messages.
+        _ if task.placeholder || asked.is_none() => return None,
         Outcome::Completed => "ended its turn",
         _ if has_stopped(task, now) && case.parent().is_some_and(has_ended) => {
             "has been silent for over a day"
         }
         _ => return None,
     };
-    let evidence =
-        format!("it {end}, with no result for the {} of {}", asked.kind, asked.at.brief());
+    let evidence = format!("it {end}, with no result for the work given at {}", since.brief());
     Some(Finding {
-        message: Some(asked.id),
+        message: asked.map(|asked| asked.id),
         ..case.finding(CheckRule::NoResult, task.ended, evidence)
     })
 }

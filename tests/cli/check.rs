@@ -104,6 +104,19 @@ fn undelivered() {
     is_clean(&[root.log(), child.log()].map(today));
 }
 
+#[test]
+fn an_answer_that_a_script_waited_for_was_delivered() {
+    let mut root = Codex::root(9);
+    let mut child = root.prompt("Go.").child(None);
+    let script = "text(await tools.multi_agent_v1__wait_agent({}));";
+    root.item(json!({"type": "custom_tool_call", "call_id": "c", "name": "exec", "input": script}));
+    child.prompt("Count.").reply("Three.");
+    let printed = json!({"status": {&child.id: {"completed": "Three."}}}).to_string();
+    let output = json!([{"text": "Script completed\nOutput:\n"}, {"text": printed}]);
+    root.item(json!({"type": "custom_tool_call_output", "call_id": "c", "output": output}));
+    is_clean(&[root.reply("Done.").log(), child.log()]);
+}
+
 fn today(log: Log) -> Log {
     let date = chrono::Utc::now().date_naive().to_string();
     log.holding(String::from_utf8_lossy(&log.bytes).replace("2026-03-01", &date))
@@ -139,6 +152,17 @@ fn no_result() {
     root.prompt("More.").send("followup_task", &child, "Again.");
     child.turn().receive("NEW_TASK", &root, "Again.").event(json!({"type": "error"}));
     fires(&[root.log(), child.log()], "no-result", &child.id);
+}
+
+#[test]
+fn a_source_that_records_no_messages_lacks_a_result_only_on_failure() {
+    let task = |id| json!({"vault": "task", "task": id, "parent": "lead"});
+    let end = |id, outcome| json!({"vault": "end", "task": id, "outcome": outcome});
+    let lead = json!({"vault": "task", "task": "lead"});
+    let records =
+        [lead, task("a"), task("b"), task("c"), end("a", "completed"), end("b", "failed")];
+    let wanted = [("no-result".into(), "b".into())];
+    assert_eq!(found(&orchestrated("[defaults]", &records), ""), wanted);
 }
 
 #[test]
@@ -181,6 +205,17 @@ fn permission_widened_beyond_the_request() {
 }
 
 #[test]
+fn a_request_for_read_only_binds_until_it_is_answered() {
+    let write = |id| json!({"vault": "action", "task": "job", "id": id, "tool": "write_file", "outcome": "ok"});
+    let job = json!({"vault": "task", "task": "job", "requested": "read-only"});
+    let answer =
+        json!({"vault": "message", "task": "job", "id": "m", "kind": "result", "to": "user"});
+    let sandbox = orchestrated("[defaults]", &[job, write("a"), answer, write("b")]);
+    let evidence = "write_file ran 1 time with success while read-only was requested";
+    assert_has(&sandbox.run("check --json").exits(6).row(), json!({"evidence": evidence}));
+}
+
+#[test]
 fn write_under_read_only() {
     let patch = |thread: &mut Codex, id, output| {
         thread.call(id, "apply_patch", json!({})).output(id, output);
@@ -219,11 +254,8 @@ fn external_call_under_read_only() {
 
 #[test]
 fn tool_outside_role() {
-    let (mut session, mut agent) = {
-        let session = Claude::session(9);
-        let agent = session.agent("a0123456789abcdef");
-        (session, agent)
-    };
+    let mut session = Claude::session(9);
+    let mut agent = session.agent("a0123456789abcdef");
     session.user("Go.").spawn("t1", "Review.");
     agent.user("Review.");
     for tool in ["Read", "mcp__docs__find", "Bash"] {

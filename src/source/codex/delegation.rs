@@ -30,7 +30,9 @@ impl Rollout {
         }
         let coordinate = self.call(call.call());
         let Some(kind) = sends(call.name.word()) else {
-            if matches!(call.name.word(), "wait" | "wait_agent") {
+            let script_waits =
+                || call.name.word() == "exec" && call.input.raw().contains("wait_agent");
+            if matches!(call.name.word(), "wait" | "wait_agent") || script_waits() {
                 self.state.awaited.insert(coordinate, Awaited::Status);
             }
             return false;
@@ -48,11 +50,16 @@ impl Rollout {
         let call = self.call(item.call());
         let Some(awaited) = self.state.awaited.remove(&call) else { return false };
         let text = item.output.joined_text().unwrap_or_default();
-        let output = Json::parse(&text);
         if let Awaited::Status = awaited {
-            self.statuses(call, output.get("status"), out);
+            // In the legacy layout, what a script printed is the only trace of what it was told.
+            let parts = item.output.items().into_iter().filter_map(|part| part.get("text").text());
+            let parts: Vec<_> = parts.collect();
+            for printed in if parts.is_empty() { vec![text] } else { parts } {
+                self.statuses(call, Json::parse(&printed).get("status"), out);
+            }
             return false;
         }
+        let output = Json::parse(&text);
         // An accepted call answers with JSON or with nothing.
         if !output.exists() && !text.trim().is_empty() {
             let mut own = out.own(&self.thread.task);

@@ -35,6 +35,7 @@ pub(super) struct Payload<'a> {
     pub name: Json<'a>,
     pub namespace: Json<'a>,
     pub arguments: Json<'a>,
+    pub input: Json<'a>,
     pub output: Json<'a>,
     pub status: Json<'a>,
     pub success: Json<'a>,
