@@ -62,6 +62,8 @@ pub struct Report {
     pub unknown_records: u64,
     /// Records of a stream that the vault already held.
     pub repeated_records: u64,
+    /// Spans that were sealed and belong to no task, so far.
+    pub taskless_records: u64,
     /// Last lines that are sealed, and will be parsed once they are whole.
     pub unfinished_lines: u64,
     /// Bytes of source that were new.
@@ -141,11 +143,13 @@ pub fn ingest(vault: &Vault, request: &Request, observer: &dyn Observer) -> Resu
     let mut report = sink.finish(&roots)?;
     if !planner.streams.is_empty() {
         let mut recorder = Recorder::open(vault.folder(), request.project.as_deref())?;
+        let since = vault.store().indexed()?;
         recorder.report = report;
         for (found, metadata) in planner.streams {
             stream::read_file(&found.path, &metadata, &mut recorder, &sink)?;
         }
-        report = recorder.report;
+        report =
+            Report { taskless_records: vault.store().taskless_records(since)?, ..recorder.report };
     }
     crate::gaps::flush(vault)?;
     let _ = os::touch(&vault.folder().join(FINISHED));
@@ -160,11 +164,13 @@ pub fn ingest_stream(
     observer: &dyn Observer,
 ) -> Result<Report> {
     let mut recorder = Recorder::open(vault.folder(), project)?;
+    let since = vault.store().indexed()?;
     if let Err(error) = stream::read(input, None, &mut recorder)? {
         recorder.report.files_failed += 1;
         observer.failed(Path::new("standard input"), &error);
     }
     recorder.report.files_recorded = u64::from(recorder.report.bytes > 0);
+    recorder.report.taskless_records = vault.store().taskless_records(since)?;
     Ok(recorder.report)
 }
 

@@ -9,8 +9,10 @@ mod messages;
 mod pairing;
 mod parts;
 mod tasks;
+mod traces;
 mod tree;
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use crate::ledger::{Entry, Record};
@@ -19,6 +21,7 @@ use crate::model::{
 };
 use forks::Forks;
 use parts::Parts;
+use traces::Traces;
 use tree::Tree;
 
 /// What a set of related tasks' entries add up to.
@@ -45,10 +48,17 @@ pub struct CopyName {
 /// be in ledger order.
 pub fn link(entries: &[Entry]) -> Linked {
     let parts = Parts::find(entries);
-    let Some(folded) = parts.fold(entries) else { return link_whole(entries) };
-    let (mut linked, mut parts) = (link_whole(&folded), parts.by_task(entries));
+    let mut whole = parts.fold(entries).map_or(Cow::Borrowed(entries), Cow::Owned);
+    let traces = Traces::find(&whole);
+    if let Some(traces) = &traces {
+        traces.settle(whole.to_mut());
+    }
+    let (mut linked, mut parts) = (link_whole(&whole), parts.by_task(entries));
     for task in &mut linked.tasks {
         task.parts = parts.remove(&task.id).unwrap_or_default();
+    }
+    if let Some(traces) = traces {
+        traces.complete(&mut linked.tasks, entries, &mut parts);
     }
     linked
 }

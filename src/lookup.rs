@@ -5,7 +5,7 @@ use std::collections::{HashSet, VecDeque};
 use crate::error::{Error, Result};
 use crate::ledger::{Entry, EntryKind, Record};
 use crate::link;
-use crate::model::{Action, ActionNote, Change, Id, Message, Task};
+use crate::model::{Action, ActionNote, Change, Id, Message, Source, Task};
 use crate::redact::Clear;
 use crate::store::Store;
 
@@ -123,7 +123,11 @@ pub(crate) fn actions(store: &Store, task: &Task) -> Result<Vec<Action>> {
     for id in task.filed_under() {
         own.extend(action_notes(store, id)?);
     }
-    if !task.parts.is_empty() {
+    own.retain(|note| !task.delegating_calls.contains(&note.call));
+    if task.source == Source::Otel {
+        // The order in which spans arrived says nothing.
+        own.sort_by_key(|note| (note.at, note.call));
+    } else if !task.parts.is_empty() {
         own.sort_by_key(|note| note.at);
     }
     let mut inherited = Vec::new();

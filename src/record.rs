@@ -1,5 +1,7 @@
 //! Recording delegations as they happen, from a program or from the network. It needs no secret.
 
+mod otlp;
 mod reporter;
 
+pub use otlp::receive_otlp;
 pub use reporter::Reporter;

@@ -2,7 +2,7 @@
 
 mod answer;
 mod auth;
-mod listener;
+pub(crate) mod listener;
 mod routes;
 mod throttle;
 mod tokens;

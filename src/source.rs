@@ -9,6 +9,7 @@ mod hook;
 mod json;
 mod lines;
 mod observations;
+pub(crate) mod otel;
 mod plugin;
 
 use std::fs::File;
@@ -27,7 +28,7 @@ pub(crate) const PARSER_VERSION: u32 = 1;
 
 /// Every format that files are tried against. A new source is a new module and a line here.
 static FORMATS: &[&dyn Format] =
-    &[&codex::Codex, &claude::Claude, &plugin::Plugin, &Custom::FORMAT];
+    &[&codex::Codex, &claude::Claude, &plugin::Plugin, &Custom::FORMAT, &otel::Otel];
 
 /// One client's way of keeping logs.
 trait Format: Sync {
@@ -119,6 +120,8 @@ pub(crate) enum Identified {
     Stream(Box<dyn Splitter>),
     /// One document about many tasks, already split.
     Captures(Vec<Capture>),
+    /// What could be read of such a document, and what was wrong with the rest.
+    Damaged(Vec<Capture>, String),
     /// It may become a log, but names no task yet.
     Empty,
     Foreign,

@@ -41,6 +41,8 @@ pub struct Status {
     pub unknown_records: u64,
     /// Lines that were not whole records.
     pub unparsed_lines: u64,
+    /// Spans that are sealed and belong to no task: their traces show no agent, model or tool.
+    pub taskless_records: u64,
     /// Entries since the operator last countersigned.
     pub unanchored: u64,
     /// The ways to unlock the keyring, if its folder is to hand.
@@ -83,6 +85,7 @@ pub fn status(vault: &Vault, keyring: &Path) -> Result<Status> {
         last_ingest: ingest::last_finished(vault),
         unknown_records,
         unparsed_lines,
+        taskless_records: store.taskless_records(0)?,
         unanchored: head.size.saturating_sub(countersigned.map_or(0, |signed| signed.size)),
         recovery_key: unlocked_by
             .as_ref()

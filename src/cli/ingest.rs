@@ -72,6 +72,7 @@ fn print(out: &mut Output, done: &Report) -> Result<()> {
         (done.files_rewritten, "file", " rewritten (see `vault trail`)"),
         (done.unfinished_lines, "unfinished line", ""),
         (done.repeated_records, "record", " already held"),
+        (done.taskless_records, "span", " of no task"),
         (done.unknown_records, "record", " of unknown type"),
     ];
     let sometimes = sometimes

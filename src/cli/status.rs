@@ -72,6 +72,9 @@ fn print_recording(out: &mut Output, status: &Status) -> Result<()> {
         counted(status.unparsed_lines, "unparsed line"),
     ];
     out.row(&[&"Sealed, not understood", &unread.join(", ")])?;
+    if status.taskless_records > 0 {
+        out.row(&[&"Sealed, of no task", &counted(status.taskless_records, "span")])?;
+    }
     out.row(&[&"Not yet anchored", &counted(status.unanchored, "entry")])?;
     out.row(&[
         &"Recovery key",

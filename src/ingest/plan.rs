@@ -102,7 +102,9 @@ impl<'a> Planner<'a> {
                 continue;
             }
             let identified = source::identify(&found.path);
-            if let Ok(Identified::Stream(_) | Identified::Captures(_)) = identified {
+            if let Ok(Identified::Stream(_) | Identified::Captures(_) | Identified::Damaged(..)) =
+                identified
+            {
                 self.streams.push((found, metadata));
                 continue;
             }

@@ -42,6 +42,11 @@ pub(super) fn read_file(
     let outcome = match (source::identify(path), Input::open(path, FileRole::Transcript)) {
         (Ok(Identified::Stream(splitter)), Ok(input)) => read(input, Some(splitter), recorder)?,
         (Ok(Identified::Captures(captures)), _) => Ok(recorder.seal(captures)?),
+        (Ok(Identified::Damaged(captures, fault)), _) => {
+            recorder.seal(captures)?;
+            Err(Error::failed(fault)
+                .hint("what could be read is recorded; keep the file, or export it again"))
+        }
         (Err(error), _) | (_, Err(error)) => Err(error.into()),
         _ => Err(Error::failed("it changed while it was read").hint("ingest it again")),
     };

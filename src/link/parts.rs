@@ -94,7 +94,7 @@ impl Parts {
     }
 }
 
-fn sightings(entries: &[Entry]) -> impl Iterator<Item = &Sighting> {
+pub(super) fn sightings(entries: &[Entry]) -> impl Iterator<Item = &Sighting> {
     entries.iter().filter_map(|entry| match &entry.leaf.record {
         Record::Sighting(sighting) => Some(sighting),
         _ => None,

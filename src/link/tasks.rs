@@ -18,7 +18,8 @@ pub(super) fn describe(
     let mut real: BTreeSet<_> = messages.iter().flat_map(|(_, message)| message.tasks()).collect();
     for (&task, dossier) in dossiers {
         real.extend(tree.parent(task).into_iter().flat_map(|parent| [task, parent]));
-        real.extend((!dossier.own.is_empty()).then_some(task));
+        let worked = dossier.facts().any(|fact| matches!(fact, Fact::Call(_)));
+        real.extend((worked || !dossier.own.is_empty()).then_some(task));
     }
     let described =
         real.into_iter().filter_map(|id| Some((id, task(id, dossiers.get(&id)?, forks, tree)?)));
@@ -63,6 +64,7 @@ fn task(id: Id, dossier: &Dossier<'_>, forks: &Forks, tree: &Tree) -> Option<Tas
         root: tree.root(id),
         forked_from: forks.sources(id).collect(),
         parts: BTreeSet::new(),
+        delegating_calls: BTreeSet::new(),
         project: first.project.clone(),
         source: first.source,
         internal,

@@ -65,6 +65,12 @@ pub enum Fact {
     Refused(Id),
     /// What looked like its reply at this coordinate was followed by more work.
     Narration(Id),
+    /// Its own span has been seen, and is an agent's.
+    Agent,
+    /// Its own span has been seen, is no agent's, and is the root of its trace.
+    Outermost,
+    /// This span of its is a call to a model or a tool.
+    Call(Id),
     /// A response or turn has used this much so far.
     Usage(Id, Tokens),
     /// How things stood at this time.

@@ -28,6 +28,9 @@ pub struct Task {
     /// Stand-in ids under which some of its entries were filed before they were known to be its.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub parts: BTreeSet<Id>,
+    /// Its tool calls that turned out to have started an agent, and so are no actions.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub delegating_calls: BTreeSet<Id>,
     /// What grants, retention and content modes attach to.
     pub project: Clear,
     /// The kind of log that it came from.

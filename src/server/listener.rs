@@ -40,7 +40,7 @@ pub struct TlsFiles {
     pub key: PathBuf,
 }
 
-pub(super) struct Listener {
+pub(crate) struct Listener {
     socket: Socket,
     tls: Option<TlsAcceptor>,
     url: ServerUrl,

@@ -123,6 +123,15 @@ impl Store {
         Ok(self.first(sql, [], |row| Ok((row.get(0)?, row.get(1)?)))?.unwrap_or_default())
     }
 
+    /// How many records of streams, from this entry on, belong to no task.
+    pub fn taskless_records(&self, since: u64) -> Result<u64> {
+        let sql =
+            "SELECT coalesce(sum(json_array_length(leaf, '$.record.chunk.records')), 0) FROM ledger
+                   WHERE idx >= ? AND +kind = 'chunk'
+                   AND NOT EXISTS (SELECT 1 FROM names WHERE name = ledger.task)";
+        Ok(self.first(sql, [since], value)?.unwrap_or_default())
+    }
+
     /// The tasks that hold an entry with this key.
     pub fn holders(&self, key: Id) -> Result<Vec<Id>> {
         self.all("SELECT task FROM ledger WHERE key = ?", [key], value)

@@ -20,6 +20,7 @@ mod init;
 mod ocsf;
 mod open;
 mod orchestrator;
+mod otel;
 mod plugin;
 mod policy;
 mod promises;

@@ -4,6 +4,7 @@
 #![cfg(unix)]
 
 mod exports;
+mod otlp;
 #[path = "../cli/support/mod.rs"]
 mod support;
 

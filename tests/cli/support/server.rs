@@ -28,7 +28,16 @@ impl<'a> Server<'a> {
     }
 
     pub fn start_with(sandbox: &'a Sandbox, options: &str) -> Self {
-        let mut command = sandbox.command(&format!("serve --identity key --json {options}"));
+        Self::listening(sandbox, &format!("serve --identity key {options}"))
+    }
+
+    /// `vault record otlp`, on a free loopback port.
+    pub fn otlp(sandbox: &'a Sandbox, options: &str) -> Self {
+        Self::listening(sandbox, &format!("record otlp --listen 127.0.0.1:0 {options}"))
+    }
+
+    fn listening(sandbox: &'a Sandbox, line: &str) -> Self {
+        let mut command = sandbox.command(&format!("{line} --json"));
         let process = command.stdout(Stdio::piped()).spawn().unwrap();
         let (mut server, mut line) = (Self { sandbox, process, url: String::new() }, String::new());
         BufReader::new(server.process.stdout.as_mut().unwrap()).read_line(&mut line).unwrap();
@@ -57,14 +66,17 @@ impl<'a> Server<'a> {
 
     /// Sends one request over loopback, such as `GET /v1/health`. Returns the status and the body.
     pub fn http(&self, request: &str, token: Option<&str>, body: &str) -> (u16, String) {
-        let mut stream = TcpStream::connect(self.url.strip_prefix("http://").unwrap()).unwrap();
         let proof = token.map(|token| format!("Authorization: Bearer {token}\r\n"));
-        let (proof, length) = (proof.unwrap_or_default(), body.len());
-        let request =
-            format!("{request} HTTP/1.0\r\n{proof}Content-Length: {length}\r\n\r\n{body}");
+        self.send(request, &proof.unwrap_or_default(), body.as_bytes())
+    }
+
+    /// The same with any headers, each ending in CRLF.
+    pub fn send(&self, request: &str, headers: &str, body: &[u8]) -> (u16, String) {
+        let mut stream = TcpStream::connect(self.url.strip_prefix("http://").unwrap()).unwrap();
+        let head = format!("{request} HTTP/1.0\r\n{headers}Content-Length: {}\r\n\r\n", body.len());
         let mut answer = Vec::new();
         // A server that refuses a request may answer and hang up before it has read all of it.
-        let _ = stream.write_all(request.as_bytes());
+        let _ = stream.write_all(&[head.as_bytes(), body].concat());
         let _ = stream.read_to_end(&mut answer);
         let answer = String::from_utf8(answer).unwrap();
         let (head, body) = answer.split_once("\r\n\r\n").unwrap();
