@@ -8,7 +8,7 @@ use super::context::Context;
 use super::list::gist;
 use super::output::{Output, counted, or_dash};
 use crate::error::Result;
-use crate::model::{Message, Party, Setting, Task, Tokens};
+use crate::model::{Message, Party, Setting, Source, Task, Tokens};
 use crate::ops::{Show, TaskDetail};
 
 pub(super) fn run(context: &Context, show: &Show) -> Result<()> {
@@ -29,7 +29,11 @@ fn print(out: &mut Output, detail: &TaskDetail) -> Result<()> {
     }
     section(out, detail.files.len(), "file")?;
     for file in &detail.files {
-        let kept = if file.exact { "sealed byte for byte" } else { "masked or withheld by policy" };
+        let kept = match (file.exact, detail.task.source) {
+            (false, _) => "masked or withheld by policy",
+            (true, Source::Otel) => "sealed as OTLP/JSON",
+            (true, _) => "sealed byte for byte",
+        };
         let unparsed = counted(file.unparsed, "unparsed line");
         out.row(&[
             &file.role,
