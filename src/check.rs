@@ -30,7 +30,7 @@ pub(crate) struct Case {
 
 /// Every value that a task's logs give for its settings, oldest first.
 #[derive(Default)]
-pub(crate) struct History(pub Vec<Change>);
+pub(crate) struct History(HashMap<Setting, Vec<Change>>);
 
 impl Case {
     /// What the rules find in a period, in order.
@@ -78,13 +78,30 @@ impl Case {
 }
 
 impl History {
-    fn of(&self, setting: Setting) -> impl Iterator<Item = &Change> {
-        self.0.iter().filter(move |change| change.setting == setting)
+    pub fn new(changes: Vec<Change>) -> Self {
+        let mut history = Self::default();
+        for change in changes {
+            history.0.entry(change.setting).or_default().push(change);
+        }
+        history
+    }
+
+    fn of(&self, setting: Setting) -> &[Change] {
+        self.0.get(&setting).map_or(&[], Vec::as_slice)
     }
 
     /// The value that was in force at a time.
     fn at(&self, setting: Setting, at: Time) -> Option<&Change> {
-        let so_far = &self.0[..self.0.partition_point(|change| change.at <= at)];
-        so_far.iter().rfind(|change| change.setting == setting)
+        self.split(setting, at).0.last()
+    }
+
+    /// The first value that was recorded after it.
+    fn after(&self, setting: Setting, at: Time) -> Option<&Change> {
+        self.split(setting, at).1.first()
+    }
+
+    fn split(&self, setting: Setting, at: Time) -> (&[Change], &[Change]) {
+        let changes = self.of(setting);
+        changes.split_at(changes.partition_point(|change| change.at <= at))
     }
 }

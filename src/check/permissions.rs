@@ -1,7 +1,7 @@
 //! What a task was allowed at a given time, against its parent and against what was asked for.
 
 use super::Case;
-use crate::model::{Change, CheckRule, Finding, Kind, Setting, Time};
+use crate::model::{Change, CheckRule, Finding, Kind, Setting, Source, Time};
 
 const READ_ONLY: &str = "read-only";
 
@@ -29,7 +29,7 @@ pub(super) fn read_only(case: &Case, at: Time) -> Option<&'static str> {
 
 fn beyond_parent(case: &Case, setting: Setting) -> Option<(Time, String)> {
     let spawned = case.assignments().next().map_or(case.task.started, |spawn| spawn.at);
-    case.history.of(setting).find_map(|own| {
+    case.history.of(setting).iter().find_map(|own| {
         let at = own.at.max(spawned);
         let assigned = case.assignments().rfind(|it| it.at <= at).map_or(spawned, |it| it.at);
         // A child may keep what it was given, and may follow its parent's later changes.
@@ -37,20 +37,24 @@ fn beyond_parent(case: &Case, setting: Setting) -> Option<(Time, String)> {
             [spawned, assigned, at].map(|at| case.parent_history.at(setting, at));
         let inherited = at_spawn.is_some_and(|parent| parent.value == own.value);
         let (then, now) = (then?, now?);
-        (!inherited && is_wider(own, then) && is_wider(own, now))
+        // A Claude Code agent follows its session's mode at once, which shows only in a later record.
+        let may_have_followed = case.task.source == Source::Claude
+            && own.at >= spawned
+            && !case.parent_history.after(setting, at).is_some_and(|next| is_wider(own, next));
+        (!inherited && !may_have_followed && is_wider(own, then) && is_wider(own, now))
             .then(|| (at, format!("it ran with {}, and its parent with {}", own.value, then.value)))
     })
 }
 
 fn beyond_request(case: &Case) -> Option<(Time, String)> {
     // A setting that stays as it was is not logged again, so each action shows it anew.
-    let changes = case.history.of(Setting::Sandbox).map(|change| change.at);
+    let changes = case.history.of(Setting::Sandbox).iter().map(|change| change.at);
     let moments = changes.chain(case.actions.iter().map(|action| action.at));
     let sandboxes = moments
         .filter_map(|at| Some((at, case.history.at(Setting::Sandbox, at)?, request(case, at)?)));
     // Claude Code's mode is asked for once, and logged without a time.
-    let mode = case.history.of(Setting::Approval).next();
-    let mode = mode.zip(case.history.of(Setting::Requested).next());
+    let mode = case.history.of(Setting::Approval).first();
+    let mode = mode.zip(case.history.of(Setting::Requested).first());
     let (at, own, asked) = sandboxes
         .chain(mode.map(|(own, asked)| (case.task.started, own, asked)))
         .find(|(_, own, asked)| is_wider(own, asked))?;

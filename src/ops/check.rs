@@ -89,7 +89,7 @@ fn gather(session: &Session<'_>, task: Task, covers: impl Fn(&Task) -> bool) -> 
     // Most children log no permissions, and a parent's history is long.
     let has_permissions = task.profile.sandbox.is_some() || task.profile.approval.is_some();
     let parent = task.parent.and_then(|parent| others.get(&parent)).filter(|_| has_permissions);
-    let history = |task: &Task| lookup::changes(store, task).map(History);
+    let history = |task: &Task| lookup::changes(store, task).map(History::new);
     Ok(Case {
         actions: lookup::actions(store, &task)?,
         history: history(&task)?,

@@ -39,6 +39,7 @@ pub(super) struct Fields<'a> {
     pub call: &'a str,
     pub input: Json<'a>,
     pub reply: Option<String>,
+    pub mode: &'a str,
 }
 
 impl HookEvent {
@@ -81,6 +82,7 @@ impl HookEvent {
             turn: turn.or(prompt).word(),
             tool: tool.word(),
             call: call.word(),
+            mode: event.get("permission_mode").word(),
             input,
             reply: reply.text().filter(|text| !text.trim().is_empty()).map(Into::into),
         };

@@ -192,6 +192,26 @@ fn permission_widened_beyond_the_parents_at_the_spawn() {
 }
 
 #[test]
+fn permission_widened_in_a_mode_that_only_a_hook_sees() {
+    for (session_at_end, findings) in [("default", 1), ("acceptEdits", 0)] {
+        let (sandbox, session) = (Sandbox::new(), Claude::session(9).id);
+        let hook = |name: &str, agent: &str, mode: &str| {
+            let event = json!({
+                "hook_event_name": name, "session_id": session, "agent_id": agent, "cwd": "/srv/shop",
+                "permission_mode": mode, "tool_name": "Agent", "tool_use_id": "t1",
+                "tool_input": {"prompt": "Fix it."}, "last_assistant_message": "Done.",
+            });
+            sandbox.hook(event).exits(0);
+        };
+        hook("PreToolUse", "", "default");
+        hook("SubagentStop", "a0123456789abcdef", "acceptEdits");
+        assert_eq!(found(&sandbox, ""), []);
+        hook("Stop", "", session_at_end);
+        assert_eq!(found(&sandbox, "--rule permission-widened").len(), findings);
+    }
+}
+
+#[test]
 fn permission_widened_beyond_the_request() {
     let task =
         |id, asked, got| json!({"vault": "task", "task": id, "requested": asked, "sandbox": got});

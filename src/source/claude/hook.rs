@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use super::agent;
 use super::delegation::{Call, address};
 use super::transcript::coordinate;
-use crate::model::{Id, Kind, Peer, Side, Source};
+use crate::model::{Id, Kind, Peer, Setting, Side, Source};
 use crate::source::hook::{Fields, Moment};
 use crate::source::{Observations, Said, TaskName, plugin};
 
@@ -52,6 +52,10 @@ pub(in crate::source) fn observe(
             text: Some(text),
         }),
     };
+    if said.is_some() {
+        // No log has an agent's own mode, or a change of the session's in mid-turn.
+        out.mention(&task).set(Setting::Approval, Some(event.mode));
+    }
     out.announce(&task, &session, said);
     task
 }
