@@ -27,7 +27,7 @@ use crate::os::UnixStream;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// How long the server may say nothing. Verifying a large vault takes minutes.
-const SILENCE_TIMEOUT: Duration = Duration::from_secs(15 * 60);
+pub(crate) const SILENCE_TIMEOUT: Duration = Duration::from_secs(15 * 60);
 
 /// A server, and who we are to it.
 pub struct Client {
@@ -78,14 +78,16 @@ impl Client {
         })
     }
 
-    fn request(&self, route: &str, body: &impl Serialize) -> Result<Request<Full<Bytes>>> {
+    /// The value of the `Host` header.
+    pub(crate) fn host(&self) -> String {
         let url = self.url.to_string();
-        let host = url
-            .split_once("://")
-            .filter(|(scheme, _)| scheme.starts_with("http"))
-            .map_or("localhost", |(_, host)| host);
+        let host = url.strip_prefix("http://").or(url.strip_prefix("https://"));
+        host.map_or("localhost", |host| host.trim_end_matches(":443")).to_owned()
+    }
+
+    fn request(&self, route: &str, body: &impl Serialize) -> Result<Request<Full<Bytes>>> {
         let mut request = Request::post(format!("{PREFIX}{route}"))
-            .header(header::HOST, host)
+            .header(header::HOST, self.host())
             .header(header::CONTENT_TYPE, "application/json");
         match &self.proof {
             Proof::None => {}
@@ -106,7 +108,7 @@ impl Client {
         request.body(serde_json::to_vec(body).map_err(Error::failed)?.into()).map_err(Error::failed)
     }
 
-    async fn send(&self, request: Request<Full<Bytes>>) -> Result<Response<Incoming>> {
+    pub(crate) async fn send(&self, request: Request<Full<Bytes>>) -> Result<Response<Incoming>> {
         let stream = timeout(CONNECT_TIMEOUT, self.connect())
             .await
             .map_err(|error| self.unreachable(&error))??;

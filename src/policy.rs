@@ -63,9 +63,9 @@ pub struct Settings {
     pub approvals: u32,
     /// How long content is kept.
     pub retain: Retention,
-    /// What a hook does with a delegation that it cannot record.
+    /// What a hook or a proxy does with a delegation that it cannot record.
     pub on_failure: Response,
-    /// What it does with one that only the model's provider could read.
+    /// What a hook does with one that only the model's provider could read.
     pub unreadable: Response,
     /// The rules that `check` does not apply.
     pub checks_off: BTreeSet<CheckRule>,
@@ -94,7 +94,7 @@ vocabulary! {
 }
 
 vocabulary! {
-    /// What a hook does with a delegation, laxest first.
+    /// What a hook or a proxy does with a delegation, laxest first.
     Response {
         /// Lets it run.
         Continue = "continue",

@@ -1,5 +1,6 @@
 //! Recording delegations as they happen, from a program or from the network. It needs no secret.
 
+pub mod a2a;
 mod otlp;
 mod reporter;
 

@@ -1,5 +1,6 @@
 //! Log formats: bytes in, observations out. Nothing here knows of keys or SQL.
 
+pub(crate) mod a2a;
 mod capture;
 mod claude;
 mod codex;
@@ -28,7 +29,7 @@ pub(crate) const PARSER_VERSION: u32 = 1;
 
 /// Every format that files are tried against. A new source is a new module and a line here.
 static FORMATS: &[&dyn Format] =
-    &[&codex::Codex, &claude::Claude, &plugin::Plugin, &Custom::FORMAT, &otel::Otel];
+    &[&codex::Codex, &claude::Claude, &plugin::Plugin, &a2a::A2a, &Custom::FORMAT, &otel::Otel];
 
 /// One client's way of keeping logs.
 trait Format: Sync {

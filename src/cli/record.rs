@@ -1,5 +1,6 @@
 //! `vault record`
 
+mod a2a;
 mod otlp;
 
 use super::context::Context;
@@ -7,6 +8,8 @@ use crate::error::Result;
 
 #[derive(clap::Subcommand)]
 pub(super) enum Record {
+    /// Stand between A2A clients and an agent, and seal what passes
+    A2a(a2a::A2a),
     /// Receive OpenTelemetry traces over OTLP/HTTP
     Otlp(otlp::Otlp),
 }
@@ -14,6 +17,7 @@ pub(super) enum Record {
 impl Record {
     pub fn run(self, context: &Context) -> Result<()> {
         match self {
+            Self::A2a(a2a) => a2a.run(context),
             Self::Otlp(otlp) => otlp.run(context),
         }
     }

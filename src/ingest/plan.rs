@@ -218,7 +218,7 @@ fn sealed_length(store: &Store, mark: &Bookmark) -> Result<u64> {
 }
 
 /// A task's project is fixed by the first thing recorded from its own log or hook.
-pub(super) fn fixed_project(store: &Store, task: Id) -> Result<Option<Clear>> {
+pub(crate) fn fixed_project(store: &Store, task: Id) -> Result<Option<Clear>> {
     let mut fixed = None;
     store.each_of(task, EntryKind::Sighting, |entry| {
         if let Record::Sighting(sighting) = entry.leaf.record

@@ -87,24 +87,22 @@ pub(super) fn merge(
 
 /// Works out both ends of each of a task's own copies.
 fn address<'a>(task: Id, dossier: &Dossier<'a>, forks: &Forks, tree: &Tree) -> Vec<Half<'a>> {
-    let (mut routes, mut refusals, mut narration) =
-        (HashMap::new(), HashSet::new(), HashSet::new());
+    let (mut routes, mut refusals, mut void) = (HashMap::new(), HashSet::new(), HashSet::new());
     for fact in dossier.facts() {
         match fact {
             Fact::Routed { call, to, answered } => drop(routes.insert(call, (to, answered))),
             Fact::Refused(call) => drop(refusals.insert(call)),
-            Fact::Narration(coordinate) => drop(narration.insert(coordinate)),
+            Fact::Narration(copy) | Fact::Echo(copy) => drop(void.insert(copy)),
             _ => {}
         }
     }
     let mut own = dossier.copies.clone();
     own.retain(|(_, copy)| {
-        !narration.contains(&copy.coordinate) && !forks.is_inherited(task, copy.coordinate)
+        !void.contains(&copy.coordinate) && !forks.is_inherited(task, copy.coordinate)
     });
-    // To a Codex thread that another agent started, that agent looks like the user.
-    let is_codex =
-        dossier.best().first().is_some_and(|(sighting, _)| sighting.source == Source::Codex);
-    let caller = tree.parent(task).filter(|_| is_codex);
+    // To a Codex thread or an A2A task that another agent started, that agent looks like the user.
+    let source = dossier.best().first().map(|(sighting, _)| sighting.source);
+    let caller = tree.parent(task).filter(|_| matches!(source, Some(Source::Codex | Source::A2a)));
     let first_prompt = own
         .iter()
         .filter(|(_, copy)| copy.kind == Kind::Prompt)

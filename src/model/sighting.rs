@@ -65,6 +65,8 @@ pub enum Fact {
     Refused(Id),
     /// What looked like its reply at this coordinate was followed by more work.
     Narration(Id),
+    /// The copy at this coordinate repeats a message that is recorded at another.
+    Echo(Id),
     /// Its own span has been seen, and is an agent's.
     Agent,
     /// Its own span has been seen, is no agent's, and is the root of its trace.

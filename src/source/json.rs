@@ -93,6 +93,20 @@ impl<'a> Json<'a> {
     }
 }
 
+/// Replaces values that were read from `text`, given in order, and keeps every other byte.
+pub(super) fn splice<'a>(
+    text: &'a str,
+    edits: impl IntoIterator<Item = (Json<'a>, impl AsRef<str>)>,
+) -> String {
+    let (mut spliced, mut copied) = (String::new(), 0);
+    for (old, new) in edits {
+        let start = old.raw().as_ptr().addr() - text.as_ptr().addr();
+        spliced.extend([&text[copied..start], new.as_ref()]);
+        copied = start + old.raw().len();
+    }
+    spliced + &text[copied..]
+}
+
 /// Joins parts of a message with line breaks.
 pub(super) fn join<'a>(parts: impl Iterator<Item = Cow<'a, str>>) -> Option<Cow<'a, str>> {
     parts.reduce(|all, part| Cow::Owned(all.into_owned() + "\n" + &part))

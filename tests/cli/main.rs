@@ -2,6 +2,7 @@
 
 #![cfg(unix)]
 
+mod a2a;
 mod access;
 mod approvals;
 mod bad_input;

@@ -3,6 +3,7 @@
 
 #![cfg(unix)]
 
+mod a2a;
 mod exports;
 mod otlp;
 #[path = "../cli/support/mod.rs"]

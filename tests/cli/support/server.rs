@@ -36,7 +36,8 @@ impl<'a> Server<'a> {
         Self::listening(sandbox, &format!("record otlp --listen 127.0.0.1:0 {options}"))
     }
 
-    fn listening(sandbox: &'a Sandbox, line: &str) -> Self {
+    /// Any command that prints its address and then listens.
+    pub fn listening(sandbox: &'a Sandbox, line: &str) -> Self {
         let mut command = sandbox.command(&format!("{line} --json"));
         let process = command.stdout(Stdio::piped()).spawn().unwrap();
         let (mut server, mut line) = (Self { sandbox, process, url: String::new() }, String::new());
