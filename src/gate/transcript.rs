@@ -115,7 +115,8 @@ pub(super) fn unpack(index: u64, chunk: &Chunk, content: &[u8]) -> Result<Vec<u8
 /// The chunks of the wanted files, in order.
 fn gather(store: &Store, tasks: &[Task], files: Files) -> Result<Vec<(u64, Chunk)>> {
     let mut wanted = Vec::new();
-    for task in tasks.iter().flat_map(Task::filed_under) {
+    // What was filed under a stand-in came before the task had its id.
+    for task in tasks.iter().flat_map(|task| task.filed_under().rev()) {
         let entries = store.entries(task, EntryKind::Chunk)?.into_iter().filter_map(|entry| {
             match entry.leaf.record {
                 Record::Chunk(chunk) => Some((entry.index, chunk)),

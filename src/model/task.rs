@@ -105,7 +105,7 @@ pub struct Profile {
 
 impl Task {
     /// Every id that its entries are filed under.
-    pub fn filed_under(&self) -> impl Iterator<Item = Id> {
+    pub fn filed_under(&self) -> impl DoubleEndedIterator<Item = Id> {
         [self.id].into_iter().chain(self.parts.iter().copied())
     }
 

@@ -127,6 +127,23 @@ fn each_listed_task_keeps_only_its_own_content() {
 }
 
 #[test]
+fn cards_and_answers_without_a_task_are_kept() {
+    let sandbox = Sandbox::new();
+    sandbox.write("Agent-Card.json", format!("\u{feff}{:#}\r\n", card()));
+    sandbox.ok("ingest Agent-Card.json");
+    assert!(contains(sandbox.transcript("agent-clerk"), "clerk.example"));
+
+    let pong = json!({ "message_id": "m", "role": "agent", "parts": [{ "data": { "up": true } }] });
+    let refusal = json!({ "jsonrpc": "2.0", "id": 2, "error": { "message": "No such version" } });
+    ingest(
+        &sandbox,
+        &[ask(1, "Up?", json!({})), ask(2, "Go.", json!({})), reply(1, pong), refusal],
+    );
+    assert_eq!(sandbox.dialogue("ask-1"), ["prompt: Up?", r#"result: {"up":true}"#]);
+    assert_has(&sandbox.show("ask-2"), json!({ "outcome": "failed", "error": "No such version" }));
+}
+
+#[test]
 fn other_json_rpc_is_not_taken_for_a2a() {
     let sandbox = Sandbox::new();
     sandbox.write("mcp.jsonl", call(1, "tasks/get", json!({ "taskId": "7" })).to_string());
@@ -329,6 +346,28 @@ fn policy_decides_what_happens_when_the_vault_is_broken() {
         let gaps = having(&sandbox.rows("trail"), "action", "gap");
         assert_eq!(column(&gaps, "outcome"), vec![outcome; 2 + usize::from(outcome == "failed")]);
     }
+}
+
+#[test]
+fn one_proxy_reaches_another_over_tls_if_it_trusts_it() {
+    let (sandbox, agent, records) = (Sandbox::new(), Agent::start(card()), delegation());
+    let own = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
+    sandbox.write("cert.pem", own.cert.pem());
+    let remote = Sandbox::new();
+    remote.write("cert.pem", own.cert.pem());
+    remote.write("key.pem", own.signing_key.serialize_pem());
+    let inner = agent.proxy(&remote, "--tls-cert cert.pem --tls-key key.pem");
+    let outer = |options: &str| {
+        let line = format!("record a2a --listen 127.0.0.1:0 --upstream {} {options}", inner.url);
+        Server::listening(&sandbox, &line)
+    };
+    let (wary, trusting) = (outer(""), outer("--ca-file cert.pem"));
+    let (_, refusal) = response(send(&wary, "GET /.well-known/agent.json", ""));
+    assert!(text(&refusal["error"]["message"]).contains("no secure connection"));
+    let client = send(&trusting, "POST /rpc", &records[0]);
+    agent.answer(&records[1]);
+    assert_eq!(response(client).1, records[1]);
+    assert_eq!(sandbox.dialogue("planner"), ["prompt: Plan it."]);
 }
 
 #[test]

@@ -35,7 +35,9 @@ CARD = {
     "capabilities": {"streaming": True, "pushNotifications": True},
     "defaultInputModes": ["text/plain"],
     "defaultOutputModes": ["text/plain"],
-    "skills": [],
+    "skills": [
+        {"id": "count", "name": "Count", "description": "Counts", "tags": ["a"]}
+    ],
 }
 
 if OLD:
