@@ -5,6 +5,7 @@ mod connect;
 mod context;
 mod demo;
 mod difference;
+mod explain;
 mod export;
 mod hook;
 mod ingest;
@@ -68,11 +69,13 @@ enum Command {
     /// List tasks, newest first
     List(ops::List),
     /// Draw who delegated to whom
-    Tree(ops::Tree),
+    Tree(tree::Tree),
     /// Show all that is in the clear about a task
     Show(ops::Show),
     /// List what went wrong in delegations, and exit 6 if anything did; needs no key
     Check(ops::Check),
+    /// Say why a task exists, what it was told, what it did and what it cost
+    Explain(explain::Explain),
     /// Log the request, then decrypt a task's messages or transcript
     Open(open::Open),
     /// List who asked for what, and what the answer was
@@ -147,9 +150,10 @@ impl Cli {
             Command::Key(key) => key.run(&context.local()?),
             Command::Hook(hook) => hook.run(context),
             Command::List(list) => list::run(context, &list),
-            Command::Tree(tree) => tree::run(context, &tree),
+            Command::Tree(tree) => tree.run(context),
             Command::Show(show) => show::run(context, &show),
             Command::Check(check) => check::run(context, &check),
+            Command::Explain(explain) => explain.run(context),
             Command::Open(open) => open.run(context),
             Command::Trail(trail) => trail::run(context, &trail),
             Command::Verify(verify) => verify.run(context),

@@ -3,6 +3,7 @@
 mod access;
 mod approvals;
 mod bulk;
+mod evidence;
 mod failures;
 mod governance;
 mod hearing;
@@ -25,6 +26,7 @@ use crate::policy::Ability;
 use crate::vault::Vault;
 use crate::{os, sync};
 pub use bulk::Resealing;
+pub use evidence::{Evidence, Unread, Wording};
 pub use failures::turn_away;
 pub use governance::Invitation;
 use hearing::Minute;

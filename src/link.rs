@@ -109,9 +109,17 @@ pub fn actions(own: Vec<ActionNote>, inherited: impl IntoIterator<Item = Id>) ->
             None => calls.push(note),
         }
     }
-    let whole = calls.into_iter().filter_map(|ActionNote { tool, at, outcome, by, .. }| {
-        Some(Action { tool: tool?, at, outcome, by: by.unwrap_or(Executor::Host) })
-    });
+    let whole =
+        calls.into_iter().filter_map(|ActionNote { call, tool, at, position, outcome, by }| {
+            Some(Action {
+                call,
+                tool: tool?,
+                at,
+                position,
+                outcome,
+                by: by.unwrap_or(Executor::Host),
+            })
+        });
     whole.collect()
 }
 

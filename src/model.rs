@@ -59,7 +59,7 @@ mod task;
 mod time;
 mod transcript;
 
-pub use action::{Action, ActionNote, ActionOutcome, Executor};
+pub use action::{Action, ActionNote, ActionOutcome, CallDetail, Executor};
 pub use bytes::{Bytes, Digest, Hex, Id, Salt};
 pub use event::{Act, Actor, Event, Extent, Name, Rule, Verdict};
 pub use export::{Exported, Format};

@@ -2,6 +2,7 @@
 //! arguments and prints its items.
 
 mod check;
+mod explain;
 mod export;
 mod integrity;
 mod list;
@@ -21,6 +22,7 @@ use serde::de::DeserializeOwned;
 use crate::error::Result;
 use crate::gate::Intent;
 pub use check::Check;
+pub use explain::{Cost, Delivery, Explain, Explanation, Link, Origin, Share, Step, Stretch};
 pub use export::{Export, ExportPart};
 pub use integrity::{Accept, Verify};
 pub use list::{List, StateFilter};

@@ -1,6 +1,7 @@
 //! Log formats: bytes in, observations out. Nothing here knows of keys or SQL.
 
 pub(crate) mod a2a;
+mod calls;
 mod capture;
 mod claude;
 mod codex;
@@ -18,6 +19,7 @@ use std::io::{self, BufRead, Read, Seek};
 use std::path::{Path, PathBuf};
 
 use crate::model::{FileRole, Id, Source};
+pub(crate) use calls::{CallReader, Calls};
 pub(crate) use capture::{Capture, Splitter};
 pub(crate) use custom::Custom;
 pub(crate) use hook::{HookEvent, Moment};
@@ -69,6 +71,9 @@ enum Recognition {
 pub(crate) trait Parser: Send {
     /// Reads one record. On an error, nothing was observed.
     fn record(&mut self, record: &str, out: &mut Observations) -> serde_json::Result<()>;
+
+    /// Notes what the record that was just read shows of calls' arguments and changed files.
+    fn calls(&self, _record: &str, _calls: &mut Calls) {}
 
     /// What a later run needs to carry on from here, if it can. Holds only ids and numbers.
     fn save(&self) -> Option<String> {

@@ -1,4 +1,6 @@
-//! Shows a change to a file before it is made.
+//! Shows how two texts differ.
+
+use std::time::Duration;
 
 use console::Style;
 use similar::{ChangeTag, TextDiff};
@@ -6,29 +8,46 @@ use similar::{ChangeTag, TextDiff};
 use super::output::{Output, note};
 use crate::error::Result;
 
-/// With `--json`, standard output is not for people, so it goes to standard error.
+/// Shows a change to a file before it is made. With `--json`, standard output is not for people,
+/// so it goes to standard error.
 pub(super) fn print_difference(aside: bool, old: &str, new: &str) -> Result<()> {
-    let (diff, mut out) = (TextDiff::from_lines(old, new), Output::new());
-    let mut print = |style: Style, line: String| {
-        if aside {
-            note(line);
-            return Ok(());
-        }
-        out.styled(&[(style, &line)])
-    };
+    if aside {
+        lines(old, new).into_iter().for_each(|(_, line)| note(line));
+        return Ok(());
+    }
+    let mut out = Output::new();
+    show_difference(&mut out, "", old, new)?;
+    out.finish()
+}
+
+/// Shows a difference as part of a page.
+pub(super) fn show_difference(out: &mut Output, indent: &str, old: &str, new: &str) -> Result<()> {
+    let mut lines = lines(old, new).into_iter();
+    lines.try_for_each(|(style, line)| out.styled(&[(Style::new(), indent), (style, &line)]))
+}
+
+fn lines(old: &str, new: &str) -> Vec<(Style, String)> {
+    /// After this the difference is still right, but may not be the shortest.
+    const PATIENCE: Duration = Duration::from_secs(1);
+
+    // Or a last line would differ by its line feed alone.
+    let [old, new] = [old, new].map(|text| match text {
+        _ if text.is_empty() || text.ends_with('\n') => text.to_owned(),
+        _ => format!("{text}\n"),
+    });
+    let diff = TextDiff::configure().timeout(PATIENCE).diff_lines(&old, &new);
+    let mut lines = Vec::new();
     for hunk in diff.unified_diff().iter_hunks() {
-        print(Style::new().dim(), hunk.header().to_string())?;
+        lines.push((Style::new().dim(), hunk.header().to_string()));
         for change in hunk.iter_changes() {
             let style = match change.tag() {
                 ChangeTag::Insert => Style::new().green(),
                 ChangeTag::Delete => Style::new().red(),
                 ChangeTag::Equal => Style::new(),
             };
-            print(
-                style,
-                format!("{}{}", change.tag(), change.value().trim_end().replace('\t', "    ")),
-            )?;
+            let text = change.value().trim_end().replace('\t', "    ");
+            lines.push((style, format!("{}{text}", change.tag())));
         }
     }
-    out.finish()
+    lines
 }

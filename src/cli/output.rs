@@ -65,9 +65,14 @@ impl Output {
 
     /// Prints recorded text behind a margin, so that none of its lines can pass for one of ours.
     pub fn quote(&mut self, text: &str) -> Result<()> {
+        self.quote_at("  ", text)
+    }
+
+    /// The same, with our own `indent` ahead of the margin.
+    pub fn quote_at(&mut self, indent: &str, text: &str) -> Result<()> {
         self.end_table()?;
         text.lines().try_for_each(|line| {
-            Ok(writeln!(self.out, "  {} {}", style("│").dim(), escape(line, &['\t']))?)
+            Ok(writeln!(self.out, "{indent}{} {}", style("│").dim(), escape(line, &['\t']))?)
         })
     }
 

@@ -8,7 +8,7 @@ use super::context::Context;
 use super::list::gist;
 use super::output::{Output, counted, or_dash};
 use crate::error::Result;
-use crate::model::{Message, Party, Setting, Source, Task, Tokens};
+use crate::model::{Change, Handoff, Message, Party, Setting, Source, Task, Tokens};
 use crate::ops::{Show, TaskDetail};
 
 pub(super) fn run(context: &Context, show: &Show) -> Result<()> {
@@ -51,12 +51,7 @@ fn print_task(
     TaskDetail { task, children, history, .. }: &TaskDetail,
 ) -> Result<()> {
     let Task { profile, tokens: Tokens { input, cached, output }, .. } = task;
-    let over_time = |setting| {
-        joined(
-            history.iter().filter(|change| change.setting == setting).map(|change| &change.value),
-            ", then ",
-        )
-    };
+    let over_time = |setting| over_time(history, setting);
     let [input, cached, output] = [input, cached, output].map(|count| HumanCount(*count));
     out.heading(format_args!("{} {}", task.id, task.name()))?;
     out.field("Source id", Some(format_args!("{} ({})", task.native_id, task.source)))?;
@@ -94,9 +89,16 @@ fn print_handoff(out: &mut Output, message: &Message) -> Result<()> {
     let Some(handoff) = &message.handoff else { return Ok(()) };
     out.line("")?;
     out.heading(format_args!("Handoff in the {} of {}", message.kind, message.at.brief()))?;
-    handoff.terms().try_for_each(|(heading, text)| out.field(heading, Some(text)))?;
+    print_terms(out, "", handoff)
+}
+
+/// Prints what a contract says, and what it leaves out.
+pub(super) fn print_terms(out: &mut Output, indent: &str, handoff: &Handoff) -> Result<()> {
+    let mut field =
+        |heading: &str, text: &str| out.field(&format!("{indent}{heading}"), Some(text));
+    handoff.terms().try_for_each(|(heading, text)| field(heading, text.as_str()))?;
     let shortfall = handoff.shortfall().map(|shortfall| format!("no: it {shortfall}"));
-    out.field("Complete", Some(shortfall.as_deref().unwrap_or("yes")))
+    field("Complete", shortfall.as_deref().unwrap_or("yes"))
 }
 
 fn section(out: &mut Output, count: usize, noun: &str) -> Result<()> {
@@ -117,6 +119,15 @@ pub(super) fn remarks(message: &Message) -> String {
     message.remarks().iter().map(|remark| format!("[{remark}] ")).collect()
 }
 
-fn joined(items: impl IntoIterator<Item = impl Display>, separator: &str) -> Option<String> {
+/// Each value that a setting had, in order.
+pub(super) fn over_time(history: &[Change], setting: Setting) -> Option<String> {
+    let changes = history.iter().filter(|change| change.setting == setting);
+    joined(changes.map(|change| &change.value), ", then ")
+}
+
+pub(super) fn joined(
+    items: impl IntoIterator<Item = impl Display>,
+    separator: &str,
+) -> Option<String> {
     items.into_iter().map(|item| item.to_string()).reduce(|all, item| all + separator + &item)
 }

@@ -1,14 +1,56 @@
 //! `vault tree`
 
+mod diagram;
+
 use console::{Style, measure_text_width};
 
 use super::context::Context;
 use super::list::asked;
-use super::output::{clip, columns_after, note};
-use crate::error::Result;
-use crate::ops::{Branch, Tree};
+use super::output::{Output, clip, columns_after, note};
+use crate::error::{Error, Result};
+use crate::ops::{self, Branch};
+use diagram::Diagram;
 
-pub(super) fn run(context: &Context, tree: &Tree) -> Result<()> {
+#[derive(clap::Args)]
+#[group(skip)]
+pub(super) struct Tree {
+    #[command(flatten)]
+    request: ops::Tree,
+    /// Write the source of a diagram
+    #[arg(long, ignore_case = true)]
+    format: Option<Diagram>,
+}
+
+impl Tree {
+    pub fn run(self, context: &Context) -> Result<()> {
+        match self.format {
+            None => print(context, &self.request),
+            Some(_) if context.json => {
+                Err(Error::usage("a diagram is not JSON").hint("leave out --format or --json"))
+            }
+            Some(diagram) => draw(context, &self.request, diagram),
+        }
+    }
+}
+
+fn draw(context: &Context, tree: &ops::Tree, diagram: Diagram) -> Result<()> {
+    // Begun late, so that a refusal prints nothing.
+    let mut begun = false;
+    context.print(tree, |out, branch| {
+        if !std::mem::replace(&mut begun, true) {
+            diagram.begin(out)?;
+        }
+        diagram.add(out, &branch)
+    })?;
+    let mut out = Output::new();
+    if !begun {
+        diagram.begin(&mut out)?;
+    }
+    diagram.end(&mut out)?;
+    out.finish()
+}
+
+fn print(context: &Context, tree: &ops::Tree) -> Result<()> {
     // For each level above the current line, whether more of its children follow.
     let mut open = Vec::new();
     let mut first = true;

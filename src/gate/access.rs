@@ -63,6 +63,18 @@ impl Hearing<'_> {
         self.deny(cause, error)
     }
 
+    /// Logs, with the request, that its part in these tasks is refused.
+    pub fn leave_out(&mut self, tasks: &BTreeSet<Id>) -> Result<()> {
+        if tasks.is_empty() {
+            return Ok(());
+        }
+        let mut refusal = self.minute.clone();
+        (refusal.event.rule, refusal.event.tasks) =
+            (Some(Rule::DenyByDefault), tasks.iter().copied().collect());
+        let cause = "part of it is in tasks that the request does not cover";
+        self.also(refusal.draft(Verdict::Denied, Some(cause)))
+    }
+
     /// Logs the request as allowed, pending or denied, by the projects that the sealed values
     /// will have to name.
     pub fn clear(

@@ -12,7 +12,7 @@ use crate::error::{Error, Result};
 use crate::ledger::{Draft, Entry, Record};
 use crate::lookup;
 use crate::model::{
-    Agreement, Comparison, Extent, Id, Message, MessageCopy, Peer, Rule, Salt, State, Task, Verdict,
+    Agreement, Comparison, Extent, Id, Message, MessageCopy, Peer, Salt, State, Task,
 };
 use crate::store::{Claim, Permit, Records, Store};
 use crate::vault::Vault;
@@ -53,7 +53,7 @@ impl Gate {
         tree: bool,
         emit: &mut dyn FnMut(Opened) -> Result<()>,
     ) -> Result<()> {
-        let (store, extent) = (vault.store(), Extent { tree, ..Extent::default() });
+        let extent = Extent { tree, ..Extent::default() };
         let (mut hearing, task) =
             self.hear(vault, caller, intent)?.find(intent.task.unwrap_or_default(), extent)?;
         let named = Some(task.id);
@@ -61,20 +61,27 @@ impl Gate {
             Ok(gathered) => gathered,
             Err(error) => return Err(hearing.deny("its entries cannot be read", error)),
         };
-        if !left_out.is_empty() {
-            let mut refusal = hearing.minute.clone();
-            (refusal.event.rule, refusal.event.tasks) =
-                (Some(Rule::DenyByDefault), left_out.iter().copied().collect());
-            hearing.also(refusal.draft(
-                Verdict::Denied,
-                Some("part of it is in tasks that the request does not cover"),
-            ))?;
-        }
+        hearing.leave_out(&left_out)?;
         let (permit, minute) = hearing.clear(named, wanted)?;
+        match self.open_each(vault, &permit, messages, emit)? {
+            Some(error) => Err(self.fail(vault, minute, &permit, error)),
+            None if left_out.is_empty() => Ok(()),
+            None => Err(Error::refused("some messages were left out: their text belongs to tasks that this request does not cover")
+                .hint("open those tasks themselves, or ask for a wider grant")),
+        }
+    }
 
+    /// Hands over each message that passes its checks, and returns the first fault.
+    pub(super) fn open_each(
+        &self,
+        vault: &Vault,
+        permit: &Permit,
+        messages: Vec<Message>,
+        emit: &mut dyn FnMut(Opened) -> Result<()>,
+    ) -> Result<Option<Error>> {
         let (mut fault, mut comparisons) = (None, Vec::new());
         for message in messages {
-            match self.open_message(store, &permit, message, &mut comparisons) {
+            match self.open_message(vault.store(), permit, message, &mut comparisons) {
                 Ok(opened) => emit(opened)?,
                 Err(error) => drop(fault.get_or_insert(error)),
             }
@@ -87,12 +94,7 @@ impl Gate {
             writer.index([], &mut Default::default(), |_| None)?;
             writer.commit()?;
         }
-        match fault {
-            Some(error) => Err(self.fail(vault, minute, &permit, error)),
-            None if left_out.is_empty() => Ok(()),
-            None => Err(Error::refused("some messages were left out: their text belongs to tasks that this request does not cover")
-                .hint("open those tasks themselves, or ask for a wider grant")),
-        }
+        Ok(fault)
     }
 
     fn open_message(
@@ -145,15 +147,15 @@ impl Gate {
 }
 
 /// The part of a request that the caller's grants cover.
-struct Gathered {
+pub(super) struct Gathered {
     /// In order.
-    messages: Vec<Message>,
-    wanted: Wanted,
+    pub messages: Vec<Message>,
+    pub wanted: Wanted,
     /// Tasks that hold text which was asked for and is not covered.
-    left_out: BTreeSet<Id>,
+    pub left_out: BTreeSet<Id>,
 }
 
-fn gather(hearing: &Hearing<'_>, top: Task, extent: Extent) -> Result<Gathered> {
+pub(super) fn gather(hearing: &Hearing<'_>, top: Task, extent: Extent) -> Result<Gathered> {
     let store = hearing.store();
     // Parent links say only what is asked for. Each task is granted by its own project.
     let (tasks, barred): (Vec<_>, Vec<_>) = lookup::reach(store, top, extent.tree)?
@@ -165,7 +167,11 @@ fn gather(hearing: &Hearing<'_>, top: Task, extent: Extent) -> Result<Gathered> 
     let covers = |copy: &MessageCopy| {
         let is_theirs = match copy.peer {
             _ if inside.contains(&copy.task) => true,
-            Peer::User => false,
+            // To a thread that another agent started, that agent may look like the user.
+            Peer::User => {
+                let parent = store.task(copy.task).ok().flatten().and_then(|task| task.parent);
+                parent.is_some_and(|parent| inside.contains(&parent))
+            }
             Peer::Task(peer) => inside.contains(&peer),
             Peer::Parent | Peer::Named(_) | Peer::Unknown => true,
         };

@@ -61,11 +61,8 @@ impl Gate {
             Ok(gathered) => gathered,
             Err(error) => return Err(hearing.deny("there is no transcript to open", error)),
         };
-        let claims = chunks.iter().map(|(index, chunk)| {
-            (*index, Claim { task: chunk.task, project: chunk.project.clone() })
-        });
-        let (permit, minute) = hearing
-            .clear(named, Wanted { extent, tasks, records: Records::Entries(claims.collect()) })?;
+        let records = Records::Entries(claims(&chunks).collect());
+        let (permit, minute) = hearing.clear(named, Wanted { extent, tasks, records })?;
         for (index, chunk) in chunks {
             match self.open_chunk(store, &permit, index, &chunk) {
                 Ok(part) => emit(part)?,
@@ -75,7 +72,7 @@ impl Gate {
         Ok(())
     }
 
-    fn open_chunk(
+    pub(super) fn open_chunk(
         &self,
         store: &Store,
         permit: &Permit,
@@ -112,8 +109,14 @@ pub(super) fn unpack(index: u64, chunk: &Chunk, content: &[u8]) -> Result<Vec<u8
     }
 }
 
+/// Whose content each chunk is taken to be.
+pub(super) fn claims(chunks: &[(u64, Chunk)]) -> impl Iterator<Item = (u64, Claim)> {
+    let claim = |chunk: &Chunk| Claim { task: chunk.task, project: chunk.project.clone() };
+    chunks.iter().map(move |(index, chunk)| (*index, claim(chunk)))
+}
+
 /// The chunks of the wanted files, in order.
-fn gather(store: &Store, tasks: &[Task], files: Files) -> Result<Vec<(u64, Chunk)>> {
+pub(super) fn chunks(store: &Store, tasks: &[Task], files: Files) -> Result<Vec<(u64, Chunk)>> {
     let mut wanted = Vec::new();
     // What was filed under a stand-in came before the task had its id.
     for task in tasks.iter().flat_map(|task| task.filed_under().rev()) {
@@ -141,6 +144,12 @@ fn gather(store: &Store, tasks: &[Task], files: Files) -> Result<Vec<(u64, Chunk
             wanted.extend(whole.entries.iter().filter_map(|index| chunks.remove_entry(index)));
         }
     }
+    Ok(wanted)
+}
+
+/// The same, if there are any and all were sealed.
+fn gather(store: &Store, tasks: &[Task], files: Files) -> Result<Vec<(u64, Chunk)>> {
+    let wanted = chunks(store, tasks, files)?;
     if wanted.is_empty() {
         return Err(Error::failed("the vault holds no such transcript").hint(
             "`vault show ID` lists a task's files; an agent without any may be in its parent's",

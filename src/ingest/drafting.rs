@@ -103,12 +103,13 @@ impl<'a> Drafter<'a> {
 
     fn actions(&mut self, task: Id, notes: Vec<ActionNote<String>>) -> Option<Draft> {
         let redactor = &self.project.redactor;
-        let redacted = notes.into_iter().map(|ActionNote { call, at, tool, outcome, by }| {
-            let tool = tool.map(|tool| {
-                self.tools.entry(tool).or_insert_with_key(|tool| redactor.label(tool)).clone()
+        let redacted =
+            notes.into_iter().map(|ActionNote { call, at, position, tool, outcome, by }| {
+                let tool = tool.map(|tool| {
+                    self.tools.entry(tool).or_insert_with_key(|tool| redactor.label(tool)).clone()
+                });
+                ActionNote { call, at, position, tool, outcome, by }
             });
-            ActionNote { call, at, tool, outcome, by }
-        });
         let detail = Detail::with(|detail| detail.actions = redacted.collect());
         (!detail.actions.is_empty()).then(|| Draft::new(Record::Actions { task }).detail(&detail))
     }

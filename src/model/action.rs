@@ -1,21 +1,39 @@
 //! Tool calls. Their arguments and output stay in the sealed transcript.
 
+use std::collections::BTreeSet;
+
 use serde::{Deserialize, Serialize};
 
-use super::{Id, Time};
+use super::{Id, Position, Time};
 use crate::redact::Clear;
 
 /// One tool call.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Action {
+    /// The call's coordinate.
+    pub call: Id,
     /// The tool's name.
     pub tool: Clear,
     /// When it was called.
     pub at: Time,
+    /// Where it stands among the messages of its log.
+    #[serde(skip)]
+    pub position: Position,
     /// How it went.
     pub outcome: ActionOutcome,
     /// Who carried it out.
     pub by: Executor,
+}
+
+/// What the sealed transcript shows of a call.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct CallDetail {
+    /// What the tool was given, as the log has it.
+    pub arguments: Option<String>,
+    /// The arguments were longer, and this is their start.
+    pub cut: bool,
+    /// The files that it changed, if it is an edit. What a command changed is not logged.
+    pub changed_files: BTreeSet<String>,
 }
 
 /// Part of an [`Action`]: a call and its result may be recorded in different runs.
@@ -25,6 +43,8 @@ pub struct ActionNote<Text = Clear> {
     pub call: Id,
     /// The record's time.
     pub at: Time,
+    /// Its log's clock, and how many messages came before it.
+    pub position: Position,
     /// The tool's name, if this record gives it.
     pub tool: Option<Text>,
     /// How it went, as far as this record shows.

@@ -46,6 +46,11 @@ impl Time {
         self.utc().format("%Y-%m-%d %H:%M:%S").to_string()
     }
 
+    /// Time of day in UTC.
+    pub fn clock(self) -> String {
+        self.utc().format("%H:%M:%S").to_string()
+    }
+
     /// Its day in UTC.
     pub fn date(self) -> NaiveDate {
         self.utc().date_naive()

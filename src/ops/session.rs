@@ -138,12 +138,32 @@ impl<'a> Session<'a> {
                 Err(Error::failed("there is no such task").hint("`vault list` shows the ids"))
             }
             (None, Standing::Remote(gate, _)) => {
-                let exists = !matches!(lookup::find(store, typed, |_| true), Ok(None));
-                let cause = if exists { "no grant covers the task" } else { "unknown task" };
-                let intent = Intent { task: Some(typed), ..Intent::to(Act::Read) };
-                Err(gate.refuse(self.vault, &self.caller, intent, cause, lookup::hidden()))
+                Err(self.miss(gate, Intent { task: Some(typed), ..Intent::to(Act::Read) }))
             }
         }
+    }
+
+    /// Finds a task that the caller may list and means to open. Any failure is a refused open.
+    pub(super) fn find_to_open(&self, intent: Intent<'_>) -> Result<Task> {
+        let (gate, typed) = (self.gate()?, intent.task.unwrap_or_default());
+        let visible = |task: &Task| self.may(Ability::List, &task.project);
+        let found = lookup::find(self.vault.store(), typed, visible).map_err(|error| {
+            gate.refuse(self.vault, &self.caller, intent, "no single task has that id", error)
+        })?;
+        found.ok_or_else(|| self.miss(gate, intent))
+    }
+
+    /// A task, if the caller may list it.
+    pub(super) fn listed(&self, id: Id) -> Result<Option<Task>> {
+        Ok(self.vault.store().task(id)?.filter(|task| self.may(Ability::List, &task.project)))
+    }
+
+    /// Logs a request for a task that is unknown or forbidden.
+    fn miss(&self, gate: &Gate, intent: Intent<'_>) -> Error {
+        let found = lookup::find(self.vault.store(), intent.task.unwrap_or_default(), |_| true);
+        let cause =
+            if matches!(found, Ok(None)) { "unknown task" } else { "no grant covers the task" };
+        gate.refuse(self.vault, &self.caller, intent, cause, lookup::hidden())
     }
 
     fn require(&self, passes: bool, intent: Intent<'_>, otherwise: &str) -> Result<()> {

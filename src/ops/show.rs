@@ -54,7 +54,7 @@ impl Operation for Show {
         });
         emit(TaskDetail {
             children: store.children(Some(task.id))?,
-            history: history(store, &task)?,
+            history: history(store, &task, &[Setting::Model, Setting::Sandbox, Setting::Approval])?,
             messages: session.messages(task.id)?,
             actions: lookup::actions(store, &task)?,
             files: Transcript::assemble(chunks),
@@ -63,11 +63,12 @@ impl Operation for Show {
     }
 }
 
-fn history(store: &Store, task: &Task) -> Result<Vec<Change>> {
+/// Each value that a task had for these settings, in order.
+pub(super) fn history(store: &Store, task: &Task, settings: &[Setting]) -> Result<Vec<Change>> {
     let mut changes = lookup::changes(store, task)?;
     let mut current = HashMap::new();
     changes.retain(|change| {
-        matches!(change.setting, Setting::Model | Setting::Sandbox | Setting::Approval)
+        settings.contains(&change.setting)
             && current.insert(change.setting, change.value.clone()).as_ref() != Some(&change.value)
     });
     Ok(changes)

@@ -31,6 +31,7 @@ pub(super) fn router(app: Arc<App>) -> Router {
         operation::<ops::Tree>(),
         operation::<ops::Show>(),
         operation::<ops::Check>(),
+        operation::<ops::Explain>(),
         operation::<ops::Open>(),
         operation::<ops::OpenFiles>(),
         operation::<ops::Trail>(),

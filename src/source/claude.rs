@@ -1,5 +1,6 @@
 //! Claude Code transcripts: one file for each session and, from version 2, for each sub-agent.
 
+mod calls;
 mod delegation;
 mod framing;
 pub(super) mod hook;

@@ -1,5 +1,6 @@
 //! Codex rollouts: one file for each thread, sub-agents included.
 
+mod calls;
 mod delegation;
 pub(super) mod hook;
 mod record;

@@ -237,7 +237,8 @@ impl Scribe<'_> {
         by: Option<Executor>,
     ) {
         let at = self.cursor.at.unwrap_or_default();
-        let note = ActionNote { call, at, tool: tool.map(str::to_owned), outcome, by };
+        let position = self.cursor.position;
+        let note = ActionNote { call, at, position, tool: tool.map(str::to_owned), outcome, by };
         let actions = &mut self.notes.actions;
         let index = *self.notes.calls.entry(call).or_insert(actions.len());
         match actions.get_mut(index) {

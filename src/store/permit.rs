@@ -53,6 +53,13 @@ impl Claim {
 }
 
 impl Records {
+    /// Adds entries to a request that names its entries. Any other kind stays as it is.
+    pub fn extend(&mut self, more: impl IntoIterator<Item = (u64, Claim)>) {
+        if let Self::Entries(claims) = self {
+            claims.extend(more);
+        }
+    }
+
     pub fn claims(&self) -> Vec<&Claim> {
         match self {
             Self::Entries(claims) => claims.values().collect(),

@@ -4,6 +4,7 @@
 #![cfg(unix)]
 
 mod a2a;
+mod diagrams;
 mod exports;
 mod otlp;
 #[path = "../cli/support/mod.rs"]

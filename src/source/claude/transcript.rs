@@ -10,7 +10,7 @@ use super::{agent, framing};
 use crate::model::{
     ActionOutcome, Basis, Executor, Fact, Id, Kind, Outcome, Peer, Setting, Side, Source, Tokens,
 };
-use crate::source::{Observations, Parser, Said, TaskName, is_uuid, plugin};
+use crate::source::{Calls, Observations, Parser, Said, TaskName, is_uuid, plugin};
 
 /// Types of line that say nothing about tasks, messages or actions.
 pub(super) const BOOKKEEPING: &[&str] = &[
@@ -109,6 +109,12 @@ impl Parser for Transcript {
             kind => out.unknown += u64::from(!BOOKKEEPING.contains(&kind)),
         }
         Ok(())
+    }
+
+    fn calls(&self, record: &str, calls: &mut Calls) {
+        if let Ok(record) = serde_json::from_str(record) {
+            super::calls::detail(&record, calls);
+        }
     }
 
     fn save(&self) -> Option<String> {

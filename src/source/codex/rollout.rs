@@ -9,7 +9,7 @@ use super::record::{Payload, Record};
 use super::thread;
 use crate::model::{Basis, Fact, Id, Kind, Outcome, Peer, Setting, Side, Tokens};
 use crate::source::json::Json;
-use crate::source::{Observations, Parser, Said, TaskName, is_uuid};
+use crate::source::{Calls, Observations, Parser, Said, TaskName, is_uuid};
 
 pub(super) struct Rollout {
     pub thread: Thread,
@@ -127,6 +127,12 @@ impl Parser for Rollout {
         Ok(())
     }
 
+    fn calls(&self, record: &str, calls: &mut Calls) {
+        if !self.state.replaying {
+            self.detail(Json::parse(record), calls);
+        }
+    }
+
     fn save(&self) -> Option<String> {
         serde_json::to_string(&self.state).ok()
     }
@@ -143,9 +149,14 @@ impl Rollout {
 
     /// The coordinate of the next message of a class.
     pub fn next(&mut self, class: Class) -> Id {
-        let count = &mut self.state.counts[class as usize];
-        *count += 1;
-        class.coordinate(self.state.turn.unwrap_or(self.thread.task.id), *count)
+        self.state.counts[class as usize] += 1;
+        self.latest(class)
+    }
+
+    /// The coordinate of the latest.
+    pub fn latest(&self, class: Class) -> Id {
+        let turn = self.state.turn.unwrap_or(self.thread.task.id);
+        class.coordinate(turn, self.state.counts[class as usize])
     }
 
     /// Whether this turn has had no input yet.

@@ -50,3 +50,25 @@ pub fn bulky(sessions: u32, calls: u32) -> Vec<Log> {
     };
     (0..sessions).map(session).collect()
 }
+
+/// Texts that would break out of a diagram's label, or be read as markup within it.
+pub const HOSTILE_LABELS: [&str; 6] = [
+    r#"a"]; evil -> x [label="\"#,
+    r#"a"] --> evil["\N \l"#,
+    "<b>x</b> &amp; #35; `*y*`",
+    "%%{init}%% $$x$$ fa:fa-car",
+    "turn direction TB now",
+    "两 | {a} end; click",
+];
+
+/// A root with a child for each of [`HOSTILE_LABELS`], which is its brief.
+pub fn hostile_tree() -> Vec<Log> {
+    let mut root = Codex::root(9);
+    root.prompt("Go\u{1b}[2J\u{202e}.");
+    let brief = |(nth, label)| {
+        let mut child = root.spawn(&format!("child{nth}"), label);
+        child.turn().receive("NEW_TASK", &root, label).reply("Done.").log()
+    };
+    let children: Vec<_> = HOSTILE_LABELS.into_iter().enumerate().map(brief).collect();
+    [vec![root.log()], children].concat()
+}
