@@ -5,13 +5,15 @@ mod authority;
 mod people;
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result};
 use crate::ledger::{Detail, Draft, Entry, PublicKey, Record, SigningKey, Statement};
-use crate::model::Name;
+use crate::model::{Id, Name};
 use crate::policy::Policy;
+use crate::redact::Clear;
 pub use authority::Authority;
 pub use people::{Credential, PassphraseHash, Person, Request, Scope};
 
@@ -34,6 +36,27 @@ pub struct Charter {
     pub people: BTreeMap<Name, Person>,
     /// Opens that need a second person, by the index of the entry that filed each.
     pub requests: BTreeMap<u64, Request>,
+    /// What may not be pruned or erased, by the index of the entry that placed each hold.
+    pub holds: BTreeMap<u64, Held>,
+}
+
+/// What a hold is on.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Held {
+    /// Whichever tree this task is in.
+    Task(Id),
+    /// Every tree with a task in this project.
+    Project(Clear),
+}
+
+impl fmt::Display for Held {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Task(task) => write!(f, "task {}", task.short()),
+            Self::Project(project) => write!(f, "project {project}"),
+        }
+    }
 }
 
 impl Statement for Charter {

@@ -5,8 +5,10 @@ mod connect;
 mod context;
 mod demo;
 mod difference;
+mod erase;
 mod explain;
 mod export;
+mod hold;
 mod hook;
 mod ingest;
 mod init;
@@ -96,6 +98,13 @@ enum Command {
     /// Add, list or remove reviewers
     #[command(subcommand)]
     Reviewer(reviewer::Reviewer),
+    /// Place, lift or list legal holds
+    #[command(subcommand)]
+    Hold(hold::Hold),
+    /// Destroy a whole tree's content and free text; ids and times remain
+    Erase(erase::Erase),
+    /// Erase the trees that have outlived their project's `retain`
+    Prune(erase::Prune),
     /// Manage the ways to unlock the keyring
     #[command(subcommand)]
     Key(key::Key),
@@ -163,6 +172,9 @@ impl Cli {
             Command::Redact(redact) => redact.run(context),
             Command::Policy(policy) => policy.run(context),
             Command::Reviewer(reviewer) => reviewer.run(context),
+            Command::Hold(hold) => hold.run(context),
+            Command::Erase(erase) => erase.run(&context.local()?),
+            Command::Prune(prune) => prune.run(&context.local()?),
             Command::Serve(serve) => serve.run(&context.local()?),
             Command::Accept(accept) => accept.run(&context.local()?),
             Command::Login(login) => login.run(context),

@@ -4,6 +4,7 @@ mod announce;
 mod bookmark;
 mod compare;
 mod drafting;
+mod erased;
 mod history;
 mod plan;
 mod reader;

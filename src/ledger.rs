@@ -3,11 +3,13 @@
 mod entry;
 mod note;
 mod proof;
+mod receipt;
 mod trail;
 mod tree;
 
 pub use entry::{Detail, Draft, Entry, EntryKind, Leaf, Record};
 pub use note::{Checkpoint, PublicKey, SigningKey, Statement};
 pub use proof::Proof;
+pub use receipt::{Listed, Receipt, Remains};
 pub use trail::TrailEntry;
 pub use tree::{Frontier, HashSource, Path, check_inclusion, consistent, includes, prove};

@@ -16,6 +16,7 @@ mod check;
 pub mod cli;
 pub mod client;
 pub mod connect;
+pub mod erasure;
 mod error;
 pub mod export;
 mod gaps;

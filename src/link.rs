@@ -71,6 +71,7 @@ fn link_whole(entries: &[Entry]) -> Linked {
             Record::Sighting(sighting) => {
                 let changes = entry.detail.as_ref().map_or(&[][..], |detail| &detail.changes);
                 let dossier = dossiers.entry(sighting.task).or_default();
+                dossier.erased |= entry.lost_its_text();
                 let list = if sighting.own { &mut dossier.own } else { &mut dossier.hearsay };
                 list.push((sighting, changes));
             }
@@ -131,6 +132,7 @@ struct Dossier<'a> {
     own: Vec<(&'a Sighting, &'a [Change])>,
     hearsay: Vec<(&'a Sighting, &'a [Change])>,
     copies: Vec<(&'a Entry, &'a MessageCopy)>,
+    erased: bool,
 }
 
 impl<'a> Dossier<'a> {

@@ -5,7 +5,7 @@ use std::collections::{HashSet, VecDeque};
 use crate::error::{Error, Result};
 use crate::ledger::{Entry, EntryKind, Record};
 use crate::link;
-use crate::model::{Action, ActionNote, Change, Id, Message, Source, Task};
+use crate::model::{Action, ActionNote, Change, Chunk, Id, Message, Source, State, Task};
 use crate::redact::Clear;
 use crate::store::Store;
 
@@ -117,6 +117,21 @@ pub(crate) fn changes(store: &Store, task: &Task) -> Result<Vec<Change>> {
     Ok(changes)
 }
 
+/// The chunks of a task's files, each with its entry's index. Those that are gone are marked.
+pub(crate) fn chunks(store: &Store, task: &Task) -> Result<Vec<(u64, Chunk)>> {
+    let mut chunks = Vec::new();
+    for id in task.filed_under() {
+        let erased_before = store.erasure(id)?.map_or(0, |erasure| erasure.index);
+        for Entry { index, leaf, .. } in store.entries(id, EntryKind::Chunk)? {
+            if let Record::Chunk(chunk) = leaf.record {
+                let erased = chunk.erased || index < erased_before;
+                chunks.push((index, Chunk { erased, ..chunk }));
+            }
+        }
+    }
+    Ok(chunks)
+}
+
 /// A task's tool calls, in order.
 pub(crate) fn actions(store: &Store, task: &Task) -> Result<Vec<Action>> {
     let mut own = Vec::new();
@@ -155,7 +170,10 @@ pub(crate) fn messages(
     let Some(granted) = granted else { return Ok(messages) };
     let visible = |index| -> Result<_> {
         let Entry { leaf, detail, .. } = store.entry(index)?;
-        let Record::Message(copy) = leaf.record else { return Ok(None) };
+        let Record::Message(mut copy) = leaf.record else { return Ok(None) };
+        if detail.is_none() {
+            (copy.state, copy.hash) = (State::Erased, None);
+        }
         let words = detail.map(|detail| (detail.summary, detail.handoff)).unwrap_or_default();
         Ok(granted(&copy.project).then_some((index, copy.state, copy.hash, words)))
     };

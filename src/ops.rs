@@ -11,6 +11,7 @@ mod people;
 mod policy;
 mod proofs;
 mod requests;
+mod retention;
 mod session;
 mod show;
 mod trail;
@@ -31,6 +32,7 @@ pub use people::{AddReviewer, Enrolment, ListReviewers, RemoveReviewer, Reviewer
 pub use policy::{ApplyPolicy, PolicyVersion, Ruling, ShowPolicy, TestPolicy};
 pub use proofs::{Prove, SignedCheckpoint, TakeCheckpoint};
 pub use requests::{Answer, OpenRequest, RequestStatus, Requests};
+pub use retention::{AddHold, Erase, Hold, ListHolds, Preview, Prune, ReleaseHold};
 pub use session::Session;
 pub use show::{Show, TaskDetail};
 pub use trail::Trail;

@@ -63,6 +63,8 @@ pub struct Settings {
     pub approvals: u32,
     /// How long content is kept.
     pub retain: Retention,
+    /// How long it must be kept before anyone may erase it.
+    pub retain_at_least: Option<Retention>,
     /// What a hook or a proxy does with a delegation that it cannot record.
     pub on_failure: Response,
     /// What a hook does with one that only the model's provider could read.
@@ -155,6 +157,7 @@ struct Overrides {
     redact: Vec<String>,
     approvals: Option<u32>,
     retain: Option<Retention>,
+    retain_at_least: Option<Retention>,
     on_failure: Option<Response>,
     unreadable: Option<Response>,
     checks_off: Option<BTreeSet<CheckRule>>,
@@ -172,6 +175,7 @@ impl Policy {
             redact: [&self.defaults.redact[..], &own.redact].concat(),
             approvals: own.approvals.or(self.defaults.approvals),
             retain: own.retain.or(self.defaults.retain),
+            retain_at_least: own.retain_at_least.or(self.defaults.retain_at_least),
             on_failure: own.on_failure.or(self.defaults.on_failure),
             unreadable: own.unreadable.or(self.defaults.unreadable),
             checks_off: own.checks_off.or_else(|| self.defaults.checks_off.clone()),
@@ -182,8 +186,12 @@ impl Policy {
                 self.sections.iter().map(|section| &section.overrides).chain([&self.defaults]);
             // Nor does one project's waiver of a rule reach it.
             let (retain, checks_off) = (chosen.retain, chosen.checks_off.clone());
-            chosen =
-                Overrides { retain, checks_off, ..everyone.fold(chosen, Overrides::tightened) };
+            chosen = Overrides {
+                retain,
+                retain_at_least: chosen.retain_at_least,
+                checks_off,
+                ..everyone.fold(chosen, Overrides::tightened)
+            };
         }
         chosen.redact.sort();
         chosen.redact.dedup();
@@ -193,6 +201,7 @@ impl Policy {
             redact: chosen.redact,
             approvals: chosen.approvals.unwrap_or(0),
             retain: chosen.retain.unwrap_or(Retention::Forever),
+            retain_at_least: chosen.retain_at_least,
             on_failure: chosen.on_failure.unwrap_or(Response::Block),
             unreadable: chosen.unreadable.unwrap_or(Response::Continue),
             checks_off: chosen.checks_off.unwrap_or_default(),
@@ -204,6 +213,13 @@ impl Policy {
         let chosen = self.sections.iter().filter_map(|section| section.overrides.on_failure);
         chosen.fold(self.defaults.on_failure.unwrap_or(Response::Block), Response::max)
             == Response::Block
+    }
+
+    /// Whether no project's data is ever due to be pruned.
+    pub fn keeps_everything(&self) -> bool {
+        let mut tables =
+            self.sections.iter().map(|section| &section.overrides).chain([&self.defaults]);
+        tables.all(|table| table.retain.is_none_or(|kept| kept == Retention::Forever))
     }
 
     /// How long codes, tokens and approvals last, and whom to ask.
@@ -232,6 +248,7 @@ impl Overrides {
         self.checks_off =
             self.checks_off.into_iter().chain(other.checks_off.clone()).reduce(|a, b| &a & &b);
         self.retain = self.retain.into_iter().chain(other.retain).min();
+        self.retain_at_least = self.retain_at_least.max(other.retain_at_least);
         self
     }
 }

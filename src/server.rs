@@ -17,6 +17,7 @@ use crate::address::{Listen, ServerUrl};
 use crate::error::{Error, Result};
 use crate::gate::Gate;
 use crate::model::Act;
+use crate::ops::{Operation, Prune, Session};
 use crate::vault::Vault;
 use crate::{os, sync};
 use listener::Listener;
@@ -78,6 +79,7 @@ impl Server {
             let stop = os::stop_signal()?;
             ready(self.listener.url())?;
             tokio::spawn(settle_regularly(Arc::clone(&app)));
+            tokio::spawn(prune_daily(Arc::clone(&app)));
             self.listener.serve(routes::router(Arc::clone(&app)), stop).await;
             Ok(())
         });
@@ -125,5 +127,26 @@ async fn settle_regularly(app: Arc<App>) {
             eprintln!("error: {}", crate::text::escape(message, &[]));
         }
         last_fault = fault;
+    }
+}
+
+async fn prune_daily(app: Arc<App>) {
+    loop {
+        let pruned = app.work(|app, vault| {
+            let session = Session::local(vault, Some(&app.gate));
+            let prune = Prune::of(&Prune::preview(&session, None)?);
+            if prune.shown.is_empty() && !vault.store().needs_scrubbing()? {
+                return Ok(());
+            }
+            prune.run(&session, &mut |_| Ok(()))
+        });
+        let wait = pruned.await.map_or_else(
+            |error| {
+                eprintln!("error: pruning: {}", crate::text::escape(&error.message, &[]));
+                Duration::from_hours(1)
+            },
+            |()| Duration::from_hours(24),
+        );
+        tokio::time::sleep(wait).await;
     }
 }

@@ -51,6 +51,8 @@ pub struct Status {
     pub recovery_key: Option<bool>,
     /// How many reviewers the operator has added.
     pub reviewers: u64,
+    /// An erasure was interrupted before the file was rebuilt.
+    pub erasure_unfinished: bool,
     /// What is wrong, each with its next command.
     pub problems: Vec<Problem>,
 }
@@ -91,6 +93,7 @@ pub fn status(vault: &Vault, keyring: &Path) -> Result<Status> {
             .as_ref()
             .map(|names| names.iter().any(|name| name == RecoveryKey::NAME)),
         unlocked_by,
+        erasure_unfinished: store.needs_scrubbing()?,
         reviewers: charter.people.len() as u64,
         ..Status::default()
     };
@@ -186,6 +189,8 @@ impl Status {
             ),
             "vault ingest",
         );
+        let what = "an erasure was interrupted, and traces of it may remain in the file";
+        add(self.erasure_unfinished, what.to_owned(), "vault prune");
         let is_readable = self.clients.iter().any(|client| client.connection.readable.is_some());
         let what = format!(
             "nobody but the provider can read {}",

@@ -3,6 +3,7 @@
 mod audit;
 mod bookmarks;
 mod entries;
+mod erasure;
 mod index;
 mod permit;
 mod query;
@@ -20,6 +21,7 @@ use crate::error::{Error, FREE_SPACE, Result};
 use crate::model::Id;
 pub(crate) use audit::RawEntry;
 pub(crate) use bookmarks::Bookmarks;
+pub(crate) use erasure::Erasure;
 pub(crate) use index::Growth;
 pub(crate) use permit::{Claim, Permit, Permitted, Records};
 pub(crate) use query::TaskOrder;

@@ -1,13 +1,14 @@
 //! Checking every row and cell of `vault.db`, with no key.
 
+use std::collections::HashSet;
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
 use crate::charter::Charter;
 use crate::error::{Error, ErrorKind, Result};
-use crate::ledger::{self, Checkpoint, Entry, Frontier, Leaf, PublicKey, Record};
-use crate::model::Digest;
+use crate::ledger::{self, Checkpoint, Entry, Frontier, Leaf, PublicKey, Receipt, Record};
+use crate::model::{Digest, Id};
 use crate::store::{RawEntry, Signer, Store};
 use crate::vault::Vault;
 
@@ -55,8 +56,14 @@ pub fn verify(folder: &Path, kept: &[String]) -> Result<Verified> {
 fn check_ledger(vault: &Vault, kept: &[String]) -> Result<Verified> {
     let store = vault.store();
     let _snapshot = store.snapshot()?;
-    let mut audit =
-        Audit { store, frontier: Frontier::default(), charter: None, sealed: 0, mentions: 0 };
+    let mut audit = Audit {
+        store,
+        frontier: Frontier::default(),
+        charter: None,
+        sealed: 0,
+        mentions: 0,
+        receipt: None,
+    };
     store.each_raw_entry(|raw| {
         let index = audit.frontier.size();
         audit.check(&raw).map_err(|error| match error.kind {
@@ -137,6 +144,8 @@ struct Audit<'a> {
     charter: Option<Charter>,
     sealed: u64,
     mentions: u64,
+    /// The latest receipt's entry, how many tasks it names, and those that have yet to follow.
+    receipt: Option<(u64, u64, HashSet<Id>)>,
 }
 
 impl Audit<'_> {
@@ -156,11 +165,21 @@ impl Audit<'_> {
             "it is misfiled",
         )?;
         let digest = |bytes: &[u8]| Digest::of(&[bytes]);
+        // The entry that says so is checked in its turn.
+        let is_erased = match record.erasable_with() {
+            Some(task) if raw.detail.is_none() && raw.sealed.is_none() => {
+                self.store.is_erased(task, index)?
+            }
+            _ => false,
+        };
         ensure(
-            raw.detail.map(str::as_bytes).map(digest) == leaf.detail,
+            is_erased || raw.detail.map(str::as_bytes).map(digest) == leaf.detail,
             "its clear text was changed or removed",
         )?;
-        ensure(raw.sealed.map(digest) == leaf.sealed, "its sealed value was changed or removed")?;
+        ensure(
+            is_erased || raw.sealed.map(digest) == leaf.sealed,
+            "its sealed value was changed or removed",
+        )?;
         self.sealed += u64::from(raw.sealed.is_some());
 
         for named in record.mentions() {
@@ -171,11 +190,33 @@ impl Audit<'_> {
             )?;
             self.mentions += u64::from(first == Some(raw.index));
         }
-        if let Record::Charter { .. } = record {
-            let detail = raw.detail.and_then(|detail| serde_json::from_str(detail).ok());
-            self.check_charter(&Entry { index, leaf, detail })?;
+        match *record {
+            Record::Charter { .. } => {
+                let detail = raw.detail.and_then(|detail| serde_json::from_str(detail).ok());
+                self.check_charter(&Entry { index, leaf, detail })?;
+            }
+            Record::Erased { task, receipt, .. } => self.check_erasure(index, task, receipt)?,
+            _ => {}
         }
         ensure(self.charter.is_some(), "the ledger does not start with a charter")
+    }
+
+    /// A receipt serves once for each task that it names, in the entries that follow it directly.
+    fn check_erasure(&mut self, index: u64, task: Id, receipt: u64) -> Result<()> {
+        if receipt.checked_add(1) == Some(index) {
+            let (entry, head) = (self.store.entry(receipt)?, self.frontier.checkpoint());
+            let signed = (self.charter.as_ref())
+                .and_then(|charter| Receipt::open(&entry, &charter.operator))
+                .filter(|(signed, _)| ledger::consistent(signed.ledger, head, self.store));
+            self.receipt = signed
+                .map(|(_, tasks)| (receipt, tasks.len() as u64, tasks.iter().copied().collect()));
+        }
+        let is_signed = self.receipt.as_mut().is_some_and(|(at, count, tasks)| {
+            *at == receipt && index <= receipt + *count && tasks.remove(&task)
+        });
+        ensure(is_signed, "it records an erasure that the operator did not sign")?;
+        let first_left = self.store.holdings(task)?.first;
+        ensure(first_left.is_none_or(|first| first > index), "what it erased has been put back")
     }
 
     fn check_charter(&mut self, entry: &Entry) -> Result<()> {

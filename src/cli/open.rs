@@ -104,9 +104,7 @@ fn print_files(context: &Context, request: &ops::OpenFiles) -> Result<()> {
         out.raw(escape(&text, &['\n', '\t']).as_bytes())
     })?;
     if masked {
-        note(
-            "Policy had secrets removed before sealing, so these are not the source's exact bytes.",
-        );
+        note("Secrets or erased turns were left out, so these are not the source's exact bytes.");
     }
     Ok(())
 }

@@ -7,10 +7,11 @@ use serde_json::json;
 
 use super::context::Context;
 use super::difference::print_difference;
-use super::output::{Output, note};
+use super::erase::print_trees;
+use super::output::{Output, counted, note};
 use crate::error::{AtPath, Error, Result};
 use crate::model::Actor;
-use crate::ops::{ApplyPolicy, Ruling, ShowPolicy, TestPolicy};
+use crate::ops::{ApplyPolicy, Prune, Ruling, Session, ShowPolicy, TestPolicy};
 use crate::{policy, text};
 
 #[derive(clap::Subcommand)]
@@ -84,11 +85,35 @@ fn apply(context: &Context, file: &Path) -> Result<()> {
             "{name} has a grant and is not a reviewer yet; `vault reviewer add {name}` adds them."
         ));
     }
+    announce_losses(context, &policy)?;
     context.confirm("Sign this policy and put it in force?")?;
     let applied = context.print(&ApplyPolicy { text, replaces }, |out, applied| {
         out.line(format_args!("Policy version {} is in force. What is already recorded keeps its project, content and summaries.", applied.version))
     });
     applied.map(drop)
+}
+
+/// Says what pruning would erase under a policy that it would not under the one in force.
+fn announce_losses(context: &Context, policy: &policy::Policy) -> Result<()> {
+    let vault = context.open_vault()?;
+    let session = Session::local(&vault, None);
+    let due: BTreeSet<_> = Prune::of(&Prune::preview(&session, None)?).shown.into_iter().collect();
+    let mut trees = Prune::preview(&session, Some(policy))?;
+    trees.retain(|tree| tree.obstacle.is_none() && !due.contains(&tree.root));
+    if trees.is_empty() {
+        return Ok(());
+    }
+    if !context.json {
+        let mut out = Output::new();
+        print_trees(&mut out, &trees)?;
+        out.finish()?;
+    }
+    note(format_args!(
+        "Under this policy, `vault prune` or a running `vault serve` will erase {} with {} that the one in force keeps.",
+        counted(trees.len() as u64, "tree"),
+        counted(trees.iter().map(|tree| tree.tasks).sum(), "task"),
+    ));
+    Ok(())
 }
 
 fn print_ruling(out: &mut Output, ruling: &Ruling) -> Result<()> {

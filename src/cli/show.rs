@@ -30,6 +30,7 @@ fn print(out: &mut Output, detail: &TaskDetail) -> Result<()> {
     section(out, detail.files.len(), "file")?;
     for file in &detail.files {
         let kept = match (file.exact, detail.task.source) {
+            _ if file.erased => "erased, but for any later turns",
             (false, _) => "masked or withheld by policy",
             (true, Source::Otel) => "sealed as OTLP/JSON",
             (true, _) => "sealed byte for byte",

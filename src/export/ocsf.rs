@@ -27,6 +27,7 @@ const API_READ: Type = Type(6003, 2);
 const API_UPDATE: Type = Type(6003, 3);
 const STORE_READ: Type = Type(6005, 1);
 const STORE_WRITE: Type = Type(6005, 5);
+const STORE_DELETE: Type = Type(6005, 7);
 const STORE_DECRYPT: Type = Type(6005, 10);
 const APP_ERROR: Type = Type(6008, 1);
 const TRANSLATION_ERROR: Type = Type(6008, 2);
@@ -143,7 +144,8 @@ impl Mapper<'_> {
                 json!({ "compared": pairs.len(), "different": pairs.iter().filter(|pair| !pair.same).count() })
             }
             Record::Charter { serial } => json!({ "serial": serial }),
-            Record::Indexed {} => json!({}),
+            Record::Erased { until, receipt, .. } => json!({ "until": until, "receipt": receipt }),
+            Record::Indexed {} | Record::Scrubbed {} => json!({}),
         };
         Ok(self.write_of(task, own))
     }
@@ -215,7 +217,7 @@ impl Mapper<'_> {
         let session = || json!({ "user": user, "src_endpoint": endpoint, "service": { "name": self.origin } });
         let (kind, mut fields) = match event.action {
             Act::Open | Act::VerifyDeep => (STORE_DECRYPT, store()),
-            Act::Read | Act::Export => (STORE_READ, store()),
+            Act::Read | Act::Export | Act::Backup => (STORE_READ, store()),
             Act::SignIn => (LOGON, session()),
             Act::SignOut => (LOGOFF, session()),
             Act::Init => (ENTITY_CREATE, entity(self.origin.clone())),
@@ -228,6 +230,9 @@ impl Mapper<'_> {
             Act::AddReviewer => (ENTITY_CREATE, person()),
             Act::Enrol | Act::ChangePassphrase => (ENTITY_UPDATE, person()),
             Act::RemoveReviewer => (ENTITY_DELETE, person()),
+            Act::Hold => (ENTITY_CREATE, entity("hold".to_owned())),
+            Act::Release => (ENTITY_DELETE, entity("hold".to_owned())),
+            Act::Erase | Act::Prune => (STORE_DELETE, store()),
             Act::Serve => (APP_START, json!({ "app": product() })),
             Act::Stop => (APP_STOP, json!({ "app": product() })),
             Act::AddKey => (ENTITY_CREATE, entity("keyring".to_owned())),
@@ -244,7 +249,8 @@ impl Mapper<'_> {
         own["reason"] = json!(entry.reason);
         let severity = match (event.action, event.outcome) {
             (Act::Open | Act::Export, Verdict::Allowed) if event.break_glass => HIGH,
-            (Act::Accept | Act::SourceChanged, _) | (_, Verdict::Failed) => MEDIUM,
+            (Act::Accept | Act::SourceChanged | Act::Erase | Act::Release, _)
+            | (_, Verdict::Failed) => MEDIUM,
             (_, Verdict::Denied) => LOW,
             _ => INFORMATIONAL,
         };

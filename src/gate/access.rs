@@ -87,10 +87,9 @@ impl Hearing<'_> {
             .chain(records.claims().into_iter().map(|claim| (claim.task, &claim.project)))
             .map(|(id, project)| (id, project.clone()))
             .unzip();
-        let id_bytes: Vec<_> = ids.iter().map(|id| &id.0[..]).collect();
         let period =
             self.minute.event.export.as_ref().map(|export| export.period).unwrap_or_default();
-        let scope = Scope { task, extent, tasks: Digest::of(&id_bytes), period };
+        let scope = Scope { task, extent, tasks: Digest::of_ids(&ids), period };
         self.minute.event.tasks = ids.into_iter().collect();
         if !projects.iter().all(|project| self.rule(project).allows()) {
             let error = if extent.resealed_to.is_some() {

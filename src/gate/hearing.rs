@@ -7,7 +7,7 @@ use super::witness::Seen;
 use super::{Caller, Gate, Intent, Origin, failures};
 use crate::charter::{Authority, Charter};
 use crate::error::{Error, Result};
-use crate::ledger::{self, Checkpoint, Detail, Draft, Record};
+use crate::ledger::{self, Checkpoint, Detail, Draft, Record, Statement};
 use crate::model::{Act, Actor, Event, Time, Verdict};
 use crate::redact::{Clear, Redactor};
 use crate::store::{Permit, Records, Store, Writer};
@@ -17,7 +17,7 @@ use crate::{lookup, sync};
 pub(super) struct Hearing<'a> {
     gate: &'a Gate,
     vault: &'a Vault,
-    writer: Writer<'a>,
+    pub writer: Writer<'a>,
     turn: MutexGuard<'a, ()>,
     /// As it stood when the hearing opened.
     pub authority: Arc<Authority>,
@@ -31,6 +31,8 @@ pub(super) struct Hearing<'a> {
 pub(super) struct Minute {
     pub event: Event,
     pub reason: Option<Clear>,
+    /// A statement that the operator signed.
+    pub note: Option<String>,
     redactor: Redactor,
 }
 
@@ -157,8 +159,33 @@ impl<'a> Hearing<'a> {
         self.close(Verdict::Allowed, None)
     }
 
+    /// Logs the request as allowed, with the vault's own account of it.
+    pub fn grant_because(self, cause: &str) -> Result<()> {
+        self.close(Verdict::Allowed, Some(cause))
+    }
+
+    /// Logs the request as allowed, and carries it out in the same transaction.
+    pub fn grant_and(mut self, act: impl FnOnce(&mut Writer<'a>) -> Result<()>) -> Result<()> {
+        self.writer.append(self.minute.draft(Verdict::Allowed, None))?;
+        act(&mut self.writer)?;
+        self.commit()
+    }
+
+    /// Brings the index up to date, for a decision that must miss nothing.
+    pub fn catch_up(&mut self) -> Result<()> {
+        self.writer.index([], &mut Default::default(), |_| None)
+    }
+
+    pub fn sign(&self, statement: &impl Statement) -> Result<String> {
+        self.gate.keyring.signing.sign(statement)
+    }
+
     pub fn close(mut self, outcome: Verdict, cause: Option<&str>) -> Result<()> {
         self.writer.append(self.minute.draft(outcome, cause))?;
+        self.commit()
+    }
+
+    fn commit(self) -> Result<()> {
         let head = self.writer.commit()?;
         self.gate.witness.remember(Seen { head, serial: self.serial }, &self.gate.keyring.signing)
     }
@@ -206,12 +233,13 @@ impl Minute {
         // Without a policy to say which terms are secret, no free text is safe to keep.
         let reason =
             intent.reason.filter(|_| authority.is_some()).map(|reason| redactor.note(reason));
-        Self { event, reason, redactor }
+        Self { event, reason, note: None, redactor }
     }
 
     pub fn draft(&self, outcome: Verdict, cause: Option<&str>) -> Draft {
         let detail = Detail::with(|detail| {
             detail.reason.clone_from(&self.reason);
+            detail.note.clone_from(&self.note);
             detail.cause = cause.map(|cause| self.redactor.note(cause));
         });
         Draft::new(Record::Event(Event { outcome, ..self.event.clone() })).detail(&detail)

@@ -49,6 +49,7 @@ pub fn create(
         policy_version: 0,
         policy: String::new(),
         people: BTreeMap::new(),
+        holds: Default::default(),
         requests: BTreeMap::new(),
     };
     let event = Event::new(Actor::Operator, Act::Init, Verdict::Allowed, charter.policy_version);

@@ -118,15 +118,8 @@ pub(super) fn claims(chunks: &[(u64, Chunk)]) -> impl Iterator<Item = (u64, Clai
 /// The chunks of the wanted files, in order.
 pub(super) fn chunks(store: &Store, tasks: &[Task], files: Files) -> Result<Vec<(u64, Chunk)>> {
     let mut wanted = Vec::new();
-    // What was filed under a stand-in came before the task had its id.
-    for task in tasks.iter().flat_map(|task| task.filed_under().rev()) {
-        let entries = store.entries(task, EntryKind::Chunk)?.into_iter().filter_map(|entry| {
-            match entry.leaf.record {
-                Record::Chunk(chunk) => Some((entry.index, chunk)),
-                _ => None,
-            }
-        });
-        let mut chunks: BTreeMap<_, _> = entries.collect();
+    for task in tasks {
+        let mut chunks: BTreeMap<_, _> = lookup::chunks(store, task)?.into_iter().collect();
         let mut versions =
             Transcript::assemble(chunks.iter().map(|(index, chunk)| (*index, chunk)));
         versions.retain(|whole| match files.version {
@@ -154,6 +147,11 @@ fn gather(store: &Store, tasks: &[Task], files: Files) -> Result<Vec<(u64, Chunk
         return Err(Error::failed("the vault holds no such transcript").hint(
             "`vault show ID` lists a task's files; an agent without any may be in its parent's",
         ));
+    }
+    wanted.retain(|(_, chunk)| !chunk.erased);
+    if wanted.is_empty() {
+        return Err(Error::failed("that transcript was erased")
+            .hint("`vault trail --action erase` and `--action prune` say when and why"));
     }
     if wanted.iter().any(|(_, chunk)| chunk.hash.is_none()) {
         return Err(Error::failed(

@@ -2,7 +2,7 @@
 //! memory; for a copy that an earlier run recorded, its file is read again.
 
 use std::collections::{BTreeSet, HashMap};
-use std::io::{self, BufRead, BufReader};
+use std::io::{self, BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 
 use aho_corasick::AhoCorasick;
@@ -87,9 +87,14 @@ impl Comparer {
         let keys: BTreeSet<_> = self.halves.iter().flatten().map(|copy| copy.key).collect();
         for log in logs_of(tasks, roots)? {
             // A log that is gone or unreadable leaves its copies "not compared".
-            let _ = each_text(&log, |key, text| {
-                if keys.contains(&key) {
-                    self.texts.entry(key).or_insert(text);
+            let mut assigned = Keys::default();
+            let _ = skim(&log, u64::MAX, |observed| {
+                for (.., said) in observed.tasks.into_values().flat_map(|notes| notes.messages) {
+                    if let (key, Some(text)) = assigned.assign(&said)
+                        && keys.contains(&key)
+                    {
+                        self.texts.entry(key).or_insert(text);
+                    }
                 }
             });
         }
@@ -115,12 +120,15 @@ pub(crate) fn logs_of(tasks: &[Task], roots: &[PathBuf]) -> Result<Vec<PathBuf>>
     Ok(logs.map(walkdir::DirEntry::into_path).collect::<BTreeSet<_>>().into_iter().collect())
 }
 
-fn each_text(path: &Path, mut each: impl FnMut(Id, TextId)) -> io::Result<()> {
+/// Parses up to `limit` bytes of a log, and hands over what they say, a stretch at a time.
+pub(super) fn skim(path: &Path, limit: u64, mut each: impl FnMut(Observations)) -> io::Result<()> {
     let Identified::Log(log) = source::identify(path)? else { return Ok(()) };
-    let Some(mut parser) = log.parser else { return Ok(()) };
-    let (mut lines, mut observed, mut keys) =
-        (Lines::default(), Observations::default(), Keys::default());
-    let mut input = BufReader::with_capacity(1 << 20, Input::open(path, log.role)?);
+    let Some(mut parser) = log.parser else {
+        each(log.observed);
+        return Ok(());
+    };
+    let (mut lines, mut observed) = (Lines::default(), Observations::default());
+    let mut input = BufReader::with_capacity(1 << 20, Input::open(path, log.role)?.take(limit));
     loop {
         let bytes = input.fill_buf()?;
         let length = bytes.len();
@@ -129,11 +137,7 @@ fn each_text(path: &Path, mut each: impl FnMut(Id, TextId)) -> io::Result<()> {
         if length == 0 {
             lines.finish(false, &mut parse);
         }
-        for (_, _, said) in observed.take().tasks.into_values().flat_map(|notes| notes.messages) {
-            if let (key, Some(text)) = keys.assign(&said) {
-                each(key, text);
-            }
-        }
+        each(observed.take());
         if length == 0 {
             return Ok(());
         }

@@ -13,6 +13,7 @@ use crate::policy::{ContentMode, Project, SummaryMode};
 use crate::redact::{self, Clear};
 use crate::seal::{Label, Sealer};
 use crate::source::{Notes, Observations, Said, handoff};
+use crate::store::Erasure;
 
 /// The summaries, by key, of the copies that already have an entry.
 pub(super) type Known = HashMap<Id, Option<Clear>>;
@@ -24,6 +25,8 @@ pub(super) struct Drafter<'a> {
     witness: Id,
     policy_version: u32,
     known: Known,
+    /// What was said up to this time belongs to an erased tree.
+    erased_until: Option<Time>,
     keys: Keys,
     texts: Vec<(Id, TextId)>,
     tools: HashMap<String, Clear>,
@@ -38,7 +41,22 @@ impl<'a> Drafter<'a> {
         known: Known,
     ) -> Self {
         let (keys, texts, tools) = Default::default();
-        Self { sealer, project, witness, policy_version, known, keys, texts, tools }
+        Self {
+            sealer,
+            project,
+            witness,
+            policy_version,
+            known,
+            erased_until: None,
+            keys,
+            texts,
+            tools,
+        }
+    }
+
+    /// Keeps no text from the time that an erasure covers.
+    pub fn after(self, erasure: Option<Erasure>) -> Self {
+        Self { erased_until: erasure.map(|erasure| erasure.until), ..self }
     }
 
     /// Of a stretch that is not new, only messages that the vault lacks are drafted.
@@ -50,6 +68,10 @@ impl<'a> Drafter<'a> {
     ) -> Result<()> {
         for mut notes in observed.tasks.into_values() {
             let (task, messages) = (notes.task.id, std::mem::take(&mut notes.messages));
+            if let Some(until) = self.erased_until {
+                notes.actions.retain(|action| action.at > until);
+                notes.settings.retain(|(at, ..)| *at > until);
+            }
             if is_new {
                 drafts.extend(self.actions(task, std::mem::take(&mut notes.actions)));
                 drafts.push(self.sighting(notes));
@@ -123,7 +145,8 @@ impl<'a> Drafter<'a> {
     ) -> Result<Option<Draft>> {
         let (mut key, text_id) = self.keys.assign(&said);
         let Project { name: project, settings, redactor } = self.project;
-        let plain = said.text.as_deref().filter(|text| !is_provider_ciphertext(text));
+        let is_erased = self.erased_until.is_some_and(|until| at <= until);
+        let plain = said.text.as_deref().filter(|text| !is_erased && !is_provider_ciphertext(text));
         let summarised = settings.summary == SummaryMode::Redacted;
         let summary = plain.filter(|_| summarised).map(|text| redactor.summary(text));
         // A key knows only a text's length, so a summary is all that can show an edit which kept it.
@@ -143,6 +166,7 @@ impl<'a> Drafter<'a> {
         let length = said.text.as_ref().map(|text| text.trim().len() as u64);
         let (state, content) = match (plain, settings.content) {
             _ if said.text.is_none() => (State::Absent, None),
+            _ if is_erased => (State::Erased, None),
             (None, ContentMode::None) => (State::ProviderEncrypted, None),
             (None, _) => (State::ProviderEncrypted, said.text),
             (Some(_), ContentMode::None) => (State::Withheld, None),

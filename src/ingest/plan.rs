@@ -6,17 +6,19 @@ use std::io;
 use std::sync::Arc;
 
 use super::bookmark::{Bookmark, Since, path_id};
+use super::compare::skim;
 use super::drafting::Known;
+use super::erased;
 use super::history::Version;
 use super::sink::Sink;
 use super::walk::Found;
 use crate::error::{Error, Result};
 use crate::ledger::{EntryKind, Record};
 use crate::model::{Chunk, FileRole, Id, Source, Time};
-use crate::policy::{Policy, Project};
+use crate::policy::{ContentMode, Policy, Project};
 use crate::redact::Clear;
-use crate::source::{self, Identified, Log, PARSER_VERSION};
-use crate::store::Store;
+use crate::source::{self, Identified, Log, Observations, PARSER_VERSION};
+use crate::store::{Erasure, Store};
 use crate::vault::Vault;
 
 /// A file with something to read.
@@ -26,6 +28,8 @@ pub(super) struct Job {
     pub log: Box<Log>,
     pub project: Arc<Project>,
     pub start: Start,
+    /// The erasure that covers its earlier turns.
+    pub erasure: Option<Erasure>,
 }
 
 pub(super) enum Start {
@@ -42,6 +46,11 @@ pub(super) enum Start {
 }
 
 impl Job {
+    /// Whether what is sealed is something other than the file's bytes.
+    pub fn is_edited(&self) -> bool {
+        self.erasure.is_some() || self.project.settings.content == ContentMode::Masked
+    }
+
     pub fn bytes_left(&self) -> u64 {
         match &self.start {
             Start::Resume(bookmark) => self.metadata.len().saturating_sub(bookmark.length),
@@ -79,7 +88,7 @@ impl<'a> Planner<'a> {
     ) -> Result<Vec<Job>> {
         let _snapshot = self.store.snapshot()?;
         let (mut jobs, mut paths, mut files) = (Vec::new(), HashSet::new(), HashSet::new());
-        let mut assigned = HashMap::new();
+        let (mut assigned, any_erased) = (HashMap::new(), erased::any(self.store)?);
         for found in round.into_iter().filter(|found| paths.insert(path_id(&found.path))) {
             // Opening a pipe or a device could wait for ever.
             let Some(metadata) = found.path.metadata().ok().filter(Metadata::is_file) else {
@@ -144,9 +153,32 @@ impl<'a> Planner<'a> {
                 None => self.project(&log)?,
             };
             assigned.insert(log.task.id, Arc::clone(&project));
-            jobs.push(Job { found, metadata, log, project, start });
+            let erasure = if any_erased { self.erasure(&found, &metadata, &log)? } else { None };
+            jobs.push(Job { found, metadata, log, project, start, erasure });
         }
         Ok(jobs)
+    }
+
+    fn erasure(&self, found: &Found, metadata: &Metadata, log: &Log) -> Result<Option<Erasure>> {
+        /// A log names its parent or its original within this many bytes.
+        const OPENING: u64 = 256 << 10;
+
+        let mut opening = Observations::default();
+        // If it cannot be read, the reader will say so.
+        let _ = skim(&found.path, OPENING, |observed| opening.absorb(observed));
+        let mut kin = erased::kin(self.store, &opening)?;
+        kin.extend(log.session.as_ref().map(|session| session.id));
+        let Some(erasure) = erased::covering(self.store, log.task.id, kin)? else {
+            return Ok(None);
+        };
+        if log.role != FileRole::Side {
+            return Ok(Some(erasure));
+        }
+        // A side file has no times inside, so it is either wholly old or wholly new.
+        let is_old =
+            self.store.first_with_key(log.file)?.is_some_and(|first| first.index < erasure.index)
+                || metadata.modified().is_ok_and(|modified| Time::from(modified) <= erasure.at);
+        Ok(is_old.then_some(Erasure { until: Time::from_millis(i64::MAX), ..erasure }))
     }
 
     fn versions(&self, file: Id, sink: &Sink<'_>) -> Result<Vec<Version>> {

@@ -93,7 +93,8 @@ impl<'a> Reader<'a> {
         };
         let project = job.project.clone();
         let mut drafter =
-            Drafter::new(self.sealer, &project, job.log.task.id, self.sink.policy_version, known);
+            Drafter::new(self.sealer, &project, job.log.task.id, self.sink.policy_version, known)
+                .after(job.erasure);
         let mut ahead = None;
         let mut unreported = job.bytes_left();
         let mut at_end = false;
@@ -199,10 +200,10 @@ impl<'a> Reader<'a> {
         if progress.offset >= progress.summed {
             progress.checksum.update(bytes);
         }
-        let mut masked = String::new();
+        let (is_edited, mut edited) = (job.is_edited(), Vec::new());
         let is_side = job.log.role == FileRole::Side;
         let mut parse = || {
-            if job.log.parser.is_none() && job.project.settings.content != ContentMode::Masked {
+            if job.log.parser.is_none() && !is_edited {
                 return;
             }
             let mut each = |line: Line<'_>| {
@@ -210,8 +211,17 @@ impl<'a> Reader<'a> {
                     line.parse(parser.as_mut(), &mut progress.observed);
                 }
                 // Only a whole line can be masked: a cut could leave half of a secret on each side.
-                if let (ContentMode::Masked, Line::Whole(line)) = (mode, line) {
-                    masked += &job.project.redactor.mask(&String::from_utf8_lossy(line));
+                let is_erased =
+                    job.erasure.is_some_and(|erased| progress.observed.clock() <= erased.until);
+                match (mode, line) {
+                    _ if !is_edited || is_erased => {}
+                    (ContentMode::Masked, Line::Whole(line)) => {
+                        edited.extend(
+                            job.project.redactor.mask(&String::from_utf8_lossy(line)).bytes(),
+                        );
+                    }
+                    (ContentMode::Sealed, Line::Whole(line)) => edited.extend(line),
+                    _ => {}
                 }
             };
             progress.lines.push(bytes, &mut each);
@@ -220,7 +230,7 @@ impl<'a> Reader<'a> {
             }
         };
         match mode {
-            ContentMode::Sealed if self.spare_core && bytes.len() as u64 == CHUNK => {
+            ContentMode::Sealed if !is_edited && self.spare_core && bytes.len() as u64 == CHUNK => {
                 std::thread::scope(|scope| {
                     let compressing = scope.spawn(|| compressor.compress(bytes));
                     parse();
@@ -229,8 +239,11 @@ impl<'a> Reader<'a> {
             }
             _ => {
                 parse();
-                let content = if mode == ContentMode::Masked { masked.as_bytes() } else { bytes };
-                (mode != ContentMode::None).then(|| compressor.compress(content)).transpose()
+                let content = if is_edited { &edited } else { bytes };
+                let is_erased = job.erasure.is_some() && content.is_empty();
+                (mode != ContentMode::None && !is_erased)
+                    .then(|| compressor.compress(content))
+                    .transpose()
             }
         }
     }
@@ -258,7 +271,10 @@ impl<'a> Reader<'a> {
             lines: line_lengths(&self.bytes),
             records: Vec::new(),
             hash: content.as_ref().map(|content| label.hash(content)),
-            masked: project.settings.content == ContentMode::Masked,
+            erased: job.erasure.is_some()
+                && content.is_none()
+                && project.settings.content != ContentMode::None,
+            masked: job.is_edited(),
             parser: PARSER_VERSION,
             unparsed: observed.unparsed,
             unknown: observed.unknown,

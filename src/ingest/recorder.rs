@@ -1,11 +1,12 @@
 //! Sealing the records of a stream, as they come. It does not wait for a running ingest.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::Path;
 
 use super::Report;
 use super::compare::Comparer;
 use super::drafting::{Drafter, Known};
+use super::erased;
 use super::plan::fixed_project;
 use crate::charter::Charter;
 use crate::error::Result;
@@ -15,7 +16,7 @@ use crate::policy::{ContentMode, Policy, Project};
 use crate::redact::Clear;
 use crate::seal::{Label, Sealer};
 use crate::source::{Capture, Observations, PARSER_VERSION};
-use crate::store::{Growth, Store, Writer};
+use crate::store::{Erasure, Growth, Store, Writer};
 use crate::vault::Vault;
 
 /// Appends captures to their tasks' transcripts.
@@ -87,6 +88,7 @@ impl Recorder {
             Some(terms) if terms.serial == charter.serial => terms,
             stale => stale.insert(Terms::of(&charter)?),
         };
+        let any_erased = erased::any(store)?;
         let (mut report, mut last) = (self.report.clone(), None);
         for mut captures in by_task(captures) {
             let placed = captures.iter().find(|capture| capture.place.is_located());
@@ -108,12 +110,17 @@ impl Recorder {
                 continue;
             }
 
-            let (records, bytes, observed) = join(captures);
+            let mut kin = BTreeSet::new();
+            for capture in captures.iter().filter(|_| any_erased) {
+                kin.extend(erased::kin(store, &capture.observed)?);
+            }
+            let erasure = if any_erased { erased::covering(store, task, kin)? } else { None };
+            let (records, bytes, observed) = join(captures, erasure);
             let label = Label {
                 name: Some(format!("{source}/{task}.jsonl")),
                 ..Label::new(task, &project.name, file)
             };
-            let content = pack(project, &bytes)?;
+            let content = pack(project, &bytes)?.filter(|_| !bytes.is_empty());
             let chunk = Chunk {
                 task,
                 project: project.name.clone(),
@@ -125,6 +132,7 @@ impl Recorder {
                 lines: Vec::new(),
                 records,
                 hash: content.as_ref().map(|content| label.hash(content)),
+                erased: bytes.is_empty(),
                 masked: project.settings.content == ContentMode::Masked,
                 parser: PARSER_VERSION,
                 unparsed: observed.unparsed,
@@ -136,7 +144,8 @@ impl Recorder {
             let sealed = content.map(|content| terms.sealer.seal(&label, &content)).transpose()?;
             let mut drafts = vec![Draft::new(Record::Chunk(chunk)).sealed(sealed)];
             let mut drafter =
-                Drafter::new(&terms.sealer, project, task, terms.policy_version, Known::new());
+                Drafter::new(&terms.sealer, project, task, terms.policy_version, Known::new())
+                    .after(erasure);
             drafter.draft(observed, true, &mut drafts)?;
             self.memory.comparer.learn(drafter.take_texts());
             append(store, &mut writer, drafts)?;
@@ -171,7 +180,7 @@ impl Held {
         store.each_chunk(file, |chunk| {
             self.length = self.length.max(chunk.offset + chunk.length);
             self.records.extend(chunk.records);
-            chunk.offset > known
+            chunk.offset >= known
         })?;
         Ok(self.records.len() - before)
     }
@@ -190,12 +199,15 @@ fn by_task(captures: Vec<Capture>) -> Vec<Vec<Capture>> {
     groups
 }
 
-fn join(captures: Vec<Capture>) -> (Vec<Id>, Vec<u8>, Observations) {
+/// A record from the time that an erasure covers leaves its coordinate, and not its bytes.
+fn join(captures: Vec<Capture>, erasure: Option<Erasure>) -> (Vec<Id>, Vec<u8>, Observations) {
     let (mut records, mut bytes, mut observed) = (Vec::new(), Vec::new(), Observations::default());
     for capture in captures {
         records.push(capture.record);
-        bytes.extend(&capture.bytes);
-        bytes.extend((!capture.bytes.ends_with(b"\n")).then_some(b'\n'));
+        if erasure.is_none_or(|erasure| capture.observed.clock() > erasure.until) {
+            bytes.extend(&capture.bytes);
+            bytes.extend((!capture.bytes.ends_with(b"\n")).then_some(b'\n'));
+        }
         observed.absorb(capture.observed);
         // A transcript must belong to a task, whatever else its records say.
         observed.own(&capture.task);

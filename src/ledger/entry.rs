@@ -21,6 +21,13 @@ pub struct Entry {
     pub detail: Option<Detail>,
 }
 
+impl Entry {
+    /// Whether it had free text, and has none now.
+    pub fn lost_its_text(&self) -> bool {
+        self.leaf.detail.is_some() && self.detail.is_none()
+    }
+}
+
 /// The part of an entry that is in the tree.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Leaf {
@@ -78,6 +85,17 @@ pub enum Record {
     },
     /// The index tables reflect every entry before this one.
     Indexed {},
+    /// The text and content of a task's earlier entries were destroyed.
+    Erased {
+        /// The task.
+        task: Id,
+        /// Its tree's last activity. What its logs say up to then is not recorded again.
+        until: Time,
+        /// The entry that holds the operator's receipt.
+        receipt: u64,
+    },
+    /// The database's file was rebuilt, so no earlier erasure has left a trace in it.
+    Scrubbed {},
 }
 
 vocabulary! {
@@ -99,6 +117,10 @@ vocabulary! {
         Comparisons = "comparisons",
         /// [`Record::Indexed`]
         Indexed = "indexed",
+        /// [`Record::Erased`]
+        Erased = "erased",
+        /// [`Record::Scrubbed`]
+        Scrubbed = "scrubbed",
     }
 }
 
@@ -114,20 +136,32 @@ impl Record {
             Self::Message(_) => EntryKind::Message,
             Self::Comparisons { .. } => EntryKind::Comparisons,
             Self::Indexed {} => EntryKind::Indexed,
+            Self::Erased { .. } => EntryKind::Erased,
+            Self::Scrubbed {} => EntryKind::Scrubbed,
         }
     }
 
     /// The task that it is filed under.
     pub fn task(&self) -> Option<Id> {
         match self {
-            Self::Charter { .. } | Self::Indexed {} => None,
+            Self::Charter { .. } | Self::Indexed {} | Self::Scrubbed {} => None,
             Self::Event(event) => event.task,
             Self::Chunk(Chunk { task, .. })
             | Self::Sighting(Sighting { task, .. })
             | Self::Message(MessageCopy { task, .. })
             | Self::Actions { task }
+            | Self::Erased { task, .. }
             | Self::Comparisons { task, .. } => Some(*task),
         }
+    }
+
+    /// The task whose erasure would destroy its text and content. The trail's stay for ever.
+    pub fn erasable_with(&self) -> Option<Id> {
+        let is_recorded = matches!(
+            self,
+            Self::Chunk(_) | Self::Sighting(_) | Self::Actions { .. } | Self::Message(_)
+        );
+        self.task().filter(|_| is_recorded)
     }
 
     /// What a later run looks it up by.

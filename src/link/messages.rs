@@ -69,6 +69,9 @@ pub(super) fn merge(
                 Some(true) => Agreement::Same,
                 Some(false) => Agreement::Different,
                 None if sent.copy.length.and(received.copy.length).is_none() => Agreement::Single,
+                None if [sent, received].iter().any(|half| half.copy.state == State::Erased) => {
+                    Agreement::NotCompared
+                }
                 None if is_ciphertext(sent) != is_ciphertext(received) => Agreement::NotCompared,
                 None if sent.copy.length != received.copy.length => Agreement::Different,
                 // No file holds a hook's copy, so only an open can compare it.
@@ -111,6 +114,10 @@ fn address<'a>(task: Id, dossier: &Dossier<'a>, forks: &Forks, tree: &Tree) -> V
 
     let halves = copies::distinct(own).into_iter().map(
         |Distinct { entry, mut copy, conflict, is_logged }| {
+            if entry.lost_its_text() && copy.state != State::Absent {
+                let copy = copy.to_mut();
+                (copy.state, copy.hash, copy.credential) = (State::Erased, None, false);
+            }
             if let Some(caller) = caller.filter(|_| copy.peer == Peer::User) {
                 let copy = copy.to_mut();
                 copy.peer = Peer::Task(caller);

@@ -69,6 +69,7 @@ fn task(id: Id, dossier: &Dossier<'_>, forks: &Forks, tree: &Tree) -> Option<Tas
         source: first.source,
         internal,
         placeholder: dossier.own.is_empty(),
+        erased: dossier.erased,
         policy_version: first.policy_version,
         profile: profile(dossier),
         started,

@@ -55,6 +55,17 @@ impl Digest {
     pub fn of(parts: &[&[u8]]) -> Self {
         Self(parts.iter().fold(Sha256::new(), Sha256::chain_update).finalize().into())
     }
+
+    /// SHA-256 over some ids, one after another.
+    pub fn of_ids<'a>(ids: impl IntoIterator<Item = &'a Id>) -> Self {
+        Self::of(&ids.into_iter().map(|id| &id.0[..]).collect::<Vec<_>>())
+    }
+}
+
+impl<const N: usize> Default for Hex<N> {
+    fn default() -> Self {
+        Self([0; N])
+    }
 }
 
 impl<const N: usize> fmt::Display for Hex<N> {

@@ -262,6 +262,16 @@ vocabulary! {
         Serve = "serve",
         /// A server was stopped
         Stop = "stop",
+        /// The operator placed a hold
+        Hold = "hold",
+        /// The operator lifted a hold
+        Release = "release",
+        /// The operator erased a tree
+        Erase = "erase",
+        /// Trees that had outlived their retention were erased
+        Prune = "prune",
+        /// The vault was copied to a backup
+        Backup = "backup",
         /// A hook could not record a delegation
         Gap = "gap",
         /// The operator added a way to unlock the keyring

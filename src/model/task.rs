@@ -39,6 +39,8 @@ pub struct Task {
     pub internal: bool,
     /// Named by another task's log, but not yet seen.
     pub placeholder: bool,
+    /// Its text and content were erased, though it may have had later turns.
+    pub erased: bool,
     /// The policy in force when it was first seen.
     pub policy_version: u32,
     /// Who it was and what it was allowed.
@@ -121,6 +123,7 @@ impl Task {
         let flags = [
             (self.internal, "internal"),
             (self.placeholder, "log not seen"),
+            (self.erased, "erased"),
             (self.parent_inferred, "link inferred"),
             (self.parent.is_none() && !self.forked_from.is_empty(), "fork"),
             (self.outcome == Outcome::Unfinished, "unfinished"),

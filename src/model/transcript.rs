@@ -31,7 +31,10 @@ pub struct Chunk {
     pub records: Vec<Id>,
     /// SHA-256 over the sealed salt and the compressed bytes; `None` if policy stores no content.
     pub hash: Option<Digest>,
-    /// Secrets were removed before sealing, so the content is not the source's bytes.
+    /// All of it was erased, or belongs to turns that were.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub erased: bool,
+    /// Secrets or erased turns were removed before sealing, so the content is not the source's bytes.
     #[serde(default, skip_serializing_if = "is_default")]
     pub masked: bool,
     /// The version of the code that read it.
@@ -55,6 +58,8 @@ pub struct Transcript {
     pub bytes: u64,
     /// All of it is sealed exactly as it was found.
     pub exact: bool,
+    /// Some or all of it was erased.
+    pub erased: bool,
     /// Lines that were not whole records.
     pub unparsed: u64,
     /// Records of a type that the parser does not know.
@@ -74,12 +79,14 @@ impl Transcript {
                 version: chunk.version,
                 bytes: 0,
                 exact: true,
+                erased: false,
                 unparsed: 0,
                 unknown: 0,
                 entries: Vec::new(),
             });
             whole.bytes += chunk.length;
-            whole.exact &= chunk.hash.is_some() && !chunk.masked;
+            whole.exact &= chunk.hash.is_some() && !chunk.masked && !chunk.erased;
+            whole.erased |= chunk.erased;
             whole.unparsed += chunk.unparsed;
             whole.unknown += chunk.unknown;
             whole.entries.push(index);

@@ -6,7 +6,6 @@ use serde::{Deserialize, Serialize};
 
 use super::{Emit, Operation, Session};
 use crate::error::Result;
-use crate::ledger::{EntryKind, Record};
 use crate::lookup;
 use crate::model::{Action, Change, Id, Message, Setting, Task, Transcript};
 use crate::policy::Ability;
@@ -47,17 +46,13 @@ impl Operation for Show {
         let store = session.vault.store();
         let task = session.find(&self.task, Ability::List)?;
         let _snapshot = store.snapshot()?;
-        let chunks = store.entries_of(&task, EntryKind::Chunk)?;
-        let chunks = chunks.iter().filter_map(|entry| match &entry.leaf.record {
-            Record::Chunk(chunk) => Some((entry.index, chunk)),
-            _ => None,
-        });
+        let chunks = lookup::chunks(store, &task)?;
         emit(TaskDetail {
             children: store.children(Some(task.id))?,
             history: history(store, &task, &[Setting::Model, Setting::Sandbox, Setting::Approval])?,
             messages: session.messages(task.id)?,
             actions: lookup::actions(store, &task)?,
-            files: Transcript::assemble(chunks),
+            files: Transcript::assemble(chunks.iter().map(|(index, chunk)| (*index, chunk))),
             task,
         })
     }

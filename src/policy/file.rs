@@ -63,6 +63,7 @@ struct Table {
     redact: Vec<Word>,
     approvals: Option<u32>,
     retain: Option<Word>,
+    retain_at_least: Option<Word>,
     on_failure: Option<Word>,
     unreadable: Option<Word>,
     checks_off: Option<Vec<Word>>,
@@ -172,6 +173,11 @@ impl Reader<'_> {
                 .map(|words| words.iter().map(|word| self.choice(word)).collect())
                 .transpose()?,
             retain: table.retain.as_ref().map(|word| self.retention(word)).transpose()?,
+            retain_at_least: table
+                .retain_at_least
+                .as_ref()
+                .map(|word| self.retention(word))
+                .transpose()?,
         })
     }
 

@@ -45,6 +45,7 @@ pub(super) fn router(app: Arc<App>) -> Router {
         operation::<ops::ShowPolicy>(),
         operation::<ops::TestPolicy>(),
         operation::<ops::ListReviewers>(),
+        operation::<ops::ListHolds>(),
         ("enrol", post(enrol)),
         ("login", post(login)),
         ("logout", post(logout)),

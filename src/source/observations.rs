@@ -80,6 +80,11 @@ impl Observations {
         self.cursor = Cursor { at: Some(at), position: Position(at, ordinal) };
     }
 
+    /// The latest time that the records so far have shown.
+    pub fn clock(&self) -> Time {
+        self.cursor.position.0
+    }
+
     /// Adds what some other records say.
     pub fn absorb(&mut self, other: Self) {
         self.unparsed += other.unparsed;

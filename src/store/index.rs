@@ -20,7 +20,7 @@ pub(crate) struct Growth {
 }
 
 /// Tasks that name one another, however indirectly. No entry outside a family affects its rows.
-pub(super) struct Family {
+pub(crate) struct Family {
     pub members: BTreeSet<Id>,
     pub entries: Vec<Entry>,
 }
@@ -45,7 +45,7 @@ impl Writer<'_> {
         mut compare: impl FnMut([CopyName; 2]) -> Option<bool>,
     ) -> Result<()> {
         let (store, indexed) = (self.store, self.store.indexed()?);
-        let sql = "SELECT task FROM ledger WHERE idx > ? AND +kind IN ('sighting', 'message', 'comparisons')";
+        let sql = "SELECT task FROM ledger WHERE idx > ? AND +kind IN ('sighting', 'message', 'comparisons', 'erased')";
         let mut stale: BTreeSet<Id> = store.all(sql, [indexed], value)?.into_iter().collect();
         let mut changed = !stale.is_empty();
         stale.extend(also);
@@ -95,7 +95,7 @@ impl Store {
     }
 
     /// Loads a task's family, as far as entries before `limit` tell of it.
-    pub(super) fn family(&self, task: Id, limit: u64) -> Result<Family> {
+    pub fn family(&self, task: Id, limit: u64) -> Result<Family> {
         let sql = "SELECT idx, leaf, detail FROM ledger
                    WHERE task = ? AND kind IN ('sighting', 'message', 'comparisons') AND +idx < ?";
         let mut family = Family { members: BTreeSet::from([task]), entries: Vec::new() };

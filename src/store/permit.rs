@@ -113,6 +113,12 @@ impl Permit {
                 file,
             }))
         })?;
+        if found.is_none()
+            && let Some(task) = store.entry(index)?.leaf.record.erasable_with()
+            && store.is_erased(task, index)?
+        {
+            return Ok(None);
+        }
         let found = found.flatten().ok_or_else(|| {
             Error::unverified(format!(
                 "the sealed value of entry {index} is missing or is not the one that was recorded"

@@ -13,6 +13,7 @@ mod claude;
 mod codex;
 mod connect;
 mod demo;
+mod erasure;
 mod explain;
 mod exports;
 mod handoff;

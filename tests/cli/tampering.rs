@@ -4,8 +4,6 @@ use std::fs;
 
 use audit_vault::Vault;
 use audit_vault::charter::Charter;
-use audit_vault::ledger::{Frontier, SigningKey};
-use sha2::{Digest, Sha256};
 
 use crate::support::*;
 
@@ -32,9 +30,7 @@ enum Forgery {
 impl Forgery {
     fn commit(self, sandbox: &Sandbox, mut charter: Charter) {
         let database = sandbox.sql();
-        let file: toml::Table = toml::from_slice(&sandbox.read("vault/host.key")).unwrap();
-        let [secret, public] = ["secret", "public"].map(|key| file[key].as_str().unwrap());
-        let host = SigningKey::from_parts(secret, public).unwrap();
+        let host = sandbox.host_key();
         if self == Self::Edit {
             let latest = "idx = (SELECT max(idx) FROM ledger WHERE kind = 'charter')";
             let read = format!("SELECT detail ->> 'note' FROM ledger WHERE {latest}");
@@ -47,29 +43,15 @@ impl Forgery {
             return;
         }
 
+        let pinned = charter.operator.to_string();
         (charter.serial, charter.operator) = (charter.serial + 1, host.public().clone());
         let detail = json!({"salt": "0".repeat(32), "note": host.sign(&charter).unwrap()});
-        let leaf = json!({
-            "at": "2026-03-01T00:00:00.000Z", "record": {"charter": {"serial": charter.serial}},
-            "detail": hex::encode(Sha256::digest(detail.to_string())),
-        });
-        let mut tree = Frontier::default();
-        let mut leaves = database.prepare("SELECT leaf FROM ledger ORDER BY idx").unwrap();
-        for leaf in leaves.query_map([], |row| row.get::<_, String>(0)).unwrap() {
-            tree.push(leaf.unwrap().as_bytes());
-        }
-        let (index, leaf) = (tree.size(), leaf.to_string());
-        let row = (index, tree.push(leaf.as_bytes()), leaf, detail.to_string());
-        database
-            .execute("INSERT INTO ledger VALUES (?, 'charter', NULL, NULL, ?, ?, ?)", row)
-            .unwrap();
+        let record = json!({"charter": {"serial": charter.serial}});
+        sandbox.forge_entry(&record, None, Some(&detail));
         if self == Self::Append {
-            let note = host.sign_checkpoint(&host.public().name(), tree.checkpoint()).unwrap();
-            database
-                .execute("UPDATE checkpoints SET note = ? WHERE signer = 'host'", [note])
-                .unwrap();
-            let pinned = file["operator"].as_str().unwrap();
-            sandbox.write("vault/host.key", file.to_string().replace(pinned, public));
+            sandbox.forge_checkpoint();
+            let file = String::from_utf8(sandbox.read("vault/host.key")).unwrap();
+            sandbox.write("vault/host.key", file.replace(&pinned, &host.public().to_string()));
         }
     }
 }

@@ -119,6 +119,12 @@ fn eventful() -> Sandbox {
     bob.ok("passwd --passphrase-file passphrase --new-passphrase-file guess");
     sandbox.ok("reviewer remove bob --identity key");
     assert_eq!(server.stop(), Some(0));
+    for verb in ["add", "release"] {
+        sandbox.ok(&format!("hold {verb} shop --reason test --identity key"));
+    }
+    sandbox.ok(&format!("erase {} --reason test --identity key --yes", changed.id));
+    sandbox.apply("[projects.billing]\nretain = '1d'");
+    sandbox.ok("prune --identity key --yes");
     sandbox
 }
 

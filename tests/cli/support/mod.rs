@@ -5,6 +5,7 @@
 mod bundle;
 mod claude;
 mod codex;
+mod forgery;
 mod log;
 pub mod sample;
 mod sandbox;

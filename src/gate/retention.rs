@@ -1,0 +1,181 @@
+//! Holding data, and destroying it. Only the operator may.
+
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
+
+use super::hearing::Hearing;
+use super::{Caller, Gate, Intent};
+use crate::charter::Held;
+use crate::erasure::{Doomed, Judge};
+use crate::error::{Error, Result};
+use crate::ledger::{Draft, Receipt, Record};
+use crate::model::{Act, Digest, Id, Time};
+use crate::vault::Vault;
+
+/// An erasure that is in the trail.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Erased {
+    /// What it did.
+    #[serde(flatten)]
+    pub receipt: Receipt,
+    /// The same, as the operator signed it.
+    pub note: String,
+}
+
+impl Gate {
+    /// Places a hold, and returns its number.
+    pub fn hold(&self, vault: &Vault, caller: &Caller, reason: &str, held: Held) -> Result<u64> {
+        let mut hearing = self.hear_hold(vault, caller, Act::Hold, reason, &held)?;
+        let (mut number, cause) = (0, format!("on {held}"));
+        hearing.amend(|charter, index| {
+            number = index;
+            charter.holds.insert(index, held);
+        })?;
+        hearing.grant_because(&cause).map(|()| number)
+    }
+
+    /// Lifts one hold. Any others on the same data stand.
+    pub fn release(
+        &self,
+        vault: &Vault,
+        caller: &Caller,
+        reason: &str,
+        number: u64,
+    ) -> Result<Held> {
+        let gone = || {
+            Error::failed(format!("there is no hold {number}")).hint("`vault hold list` shows them")
+        };
+        let held = self.authority(vault)?.charter.holds.get(&number).cloned().ok_or_else(gone)?;
+        let mut hearing = self.hear_hold(vault, caller, Act::Release, reason, &held)?;
+        hearing.minute.event.follows = Some(number);
+        hearing.amend(|charter, _| drop(charter.holds.remove(&number)))?;
+        hearing.grant_because(&format!("on {held}")).map(|()| held)
+    }
+
+    /// Erases a task's tree and, with `forks`, its forks, if they are the trees that were `shown`.
+    /// There is no receipt if nothing of them was left.
+    pub fn erase(
+        &self,
+        vault: &Vault,
+        caller: &Caller,
+        intent: Intent<'_>,
+        forks: bool,
+        shown: &[Id],
+    ) -> Result<Option<Erased>> {
+        // A running ingest would go on sealing what it has already read.
+        let _turn = vault.take_turn(|| ())?;
+        let mut hearing = self.hear_operator(vault, caller, intent)?;
+        hearing.catch_up()?;
+        let (hearing, task) = hearing.find(intent.task.unwrap_or_default(), Default::default())?;
+        let trees = hearing.judge().erasure(&task, forks)?;
+        if let Some(obstacle) = trees.first().and_then(|tree| tree.obstacle.as_ref()) {
+            return Err(hearing.deny(obstacle, cannot_erase(obstacle)));
+        }
+        if trees.iter().any(|tree| !shown.contains(&tree.root)) {
+            let error = Error::failed("more would be erased than you were shown")
+                .hint("run the command again");
+            return Err(hearing.deny("the vault changed in the meantime", error));
+        }
+        let erased = if trees.iter().any(|tree| tree.first.is_some()) {
+            Some(destroy(hearing, &trees)?)
+        } else {
+            hearing.grant_because("nothing was left to erase")?;
+            None
+        };
+        finish_erasing(vault).map(|()| erased)
+    }
+
+    /// Erases those of these trees that have outlived their retention and are not held.
+    pub fn prune(
+        &self,
+        vault: &Vault,
+        caller: &Caller,
+        roots: &[Id],
+        emit: &mut dyn FnMut(Erased) -> Result<()>,
+    ) -> Result<()> {
+        /// Keeps each transaction short, since hooks wait for it.
+        const TREES_AT_ONCE: usize = 200;
+
+        let _turn = vault.take_turn(|| ())?;
+        let mut told = Ok(());
+        for roots in roots.chunks(TREES_AT_ONCE) {
+            let mut hearing = self.hear_operator(vault, caller, Intent::to(Act::Prune))?;
+            hearing.catch_up()?;
+            let mut trees = Vec::new();
+            for &root in roots {
+                trees.extend(hearing.judge().expired(root)?.filter(|tree| tree.obstacle.is_none()));
+            }
+            if !trees.is_empty() {
+                told = told.and(emit(destroy(hearing, &trees)?));
+            }
+        }
+        finish_erasing(vault).and(told)
+    }
+
+    fn hear_hold<'a>(
+        &'a self,
+        vault: &'a Vault,
+        caller: &Caller,
+        action: Act,
+        reason: &str,
+        held: &Held,
+    ) -> Result<Hearing<'a>> {
+        let intent = Intent { reason: Some(reason), ..Intent::to(action) };
+        let mut hearing = self.hear_operator(vault, caller, intent)?;
+        if let Held::Task(task) = held {
+            hearing.minute.event.task = Some(*task);
+        }
+        Ok(hearing)
+    }
+}
+
+impl Hearing<'_> {
+    fn judge(&self) -> Judge<'_> {
+        let (charter, policy) = (&self.authority.charter, &self.authority.policy);
+        Judge { store: self.store(), charter, policy, now: Time::now() }
+    }
+}
+
+/// What the operator is told of a tree that is held, or too young.
+pub fn cannot_erase(obstacle: &str) -> Error {
+    Error::refused(format!("that tree cannot be erased: {obstacle}"))
+        .hint("`vault hold list` shows the holds, and `vault policy show` each `retain_at_least`")
+}
+
+/// The receipt, the destruction and the index are one transaction.
+fn destroy(mut hearing: Hearing<'_>, trees: &[Doomed]) -> Result<Erased> {
+    let (now, ids) = (Time::now(), trees.iter().flat_map(|tree| &tree.ids));
+    hearing.minute.event.tasks = ids.copied().collect::<BTreeSet<_>>().into_iter().collect();
+    let receipt = Receipt {
+        ledger: hearing.writer.head(),
+        at: now,
+        trees: trees.iter().map(|tree| tree.root).collect(),
+        tasks: Digest::of_ids(&hearing.minute.event.tasks),
+        remains: hearing.judge().remains(trees)?,
+    };
+    let note = hearing.sign(&receipt)?;
+    hearing.minute.note = Some(note.clone());
+    hearing.grant_and(|writer| {
+        for tree in trees {
+            let until = tree.ended.min(now);
+            tree.ids.iter().try_for_each(|id| writer.erase(*id, until, receipt.ledger.size))?;
+        }
+        writer.index([], &mut Default::default(), |_| None)
+    })?;
+    Ok(Erased { receipt, note })
+}
+
+/// Clears the file of what any erasure, now or earlier, left behind in it.
+fn finish_erasing(vault: &Vault) -> Result<()> {
+    if !vault.store().needs_scrubbing()? {
+        return Ok(());
+    }
+    vault.store().scrub().map_err(|error| {
+        Error::failed(format!("the data is erased, but traces may remain in the file: {error}"))
+            .hint("rebuilding it takes free space of twice its size, and no long reader; then run `vault prune`")
+    })?;
+    let mut writer = vault.write()?;
+    writer.append(Draft::new(Record::Scrubbed {}))?;
+    writer.commit().map(drop)
+}
