@@ -236,6 +236,10 @@ fn spans_of_no_agent_are_counted_and_make_no_task() {
     );
     sandbox.ok("ingest model.json");
     assert_eq!(sandbox.dialogue(&id(1)), ["prompt: Hi.", "result: Ho."]);
+
+    sandbox.apply("[defaults]\nretain = '1d'");
+    sandbox.ok("prune --identity key --yes");
+    assert_eq!(sandbox.row("verify")["sealed"], 0);
 }
 
 #[test]
