@@ -168,7 +168,8 @@ fn add_transcript(hearing: &Hearing<'_>, task: &Task, gathered: &mut Gathered) -
     let keepers: Vec<_> =
         keepers.into_iter().filter_map(|id| store.task(id).transpose()).collect::<Result<_>>()?;
 
-    let chunks = transcript::chunks(store, &keepers, Files::default())?;
+    let mut chunks = transcript::chunks(store, &keepers, Files::default())?;
+    chunks.retain(|(_, chunk)| !chunk.erased);
     if chunks.is_empty() {
         return Ok(Err(Unread::Absent));
     }

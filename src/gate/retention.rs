@@ -1,6 +1,6 @@
 //! Holding data, and destroying it. Only the operator may.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
@@ -145,8 +145,12 @@ pub fn cannot_erase(obstacle: &str) -> Error {
 
 /// The receipt, the destruction and the index are one transaction.
 fn destroy(mut hearing: Hearing<'_>, trees: &[Doomed]) -> Result<Erased> {
-    let (now, ids) = (Time::now(), trees.iter().flat_map(|tree| &tree.ids));
-    hearing.minute.event.tasks = ids.copied().collect::<BTreeSet<_>>().into_iter().collect();
+    // What belongs to no task may be reached from two trees.
+    let (now, mut ids) = (Time::now(), BTreeMap::new());
+    for tree in trees {
+        ids.extend(tree.ids.iter().map(|id| (*id, tree.ended.min(now))));
+    }
+    hearing.minute.event.tasks = ids.keys().copied().collect();
     let receipt = Receipt {
         ledger: hearing.writer.head(),
         at: now,
@@ -157,10 +161,7 @@ fn destroy(mut hearing: Hearing<'_>, trees: &[Doomed]) -> Result<Erased> {
     let note = hearing.sign(&receipt)?;
     hearing.minute.note = Some(note.clone());
     hearing.grant_and(|writer| {
-        for tree in trees {
-            let until = tree.ended.min(now);
-            tree.ids.iter().try_for_each(|id| writer.erase(*id, until, receipt.ledger.size))?;
-        }
+        ids.into_iter().try_for_each(|(id, until)| writer.erase(id, until, receipt.ledger.size))?;
         writer.index([], &mut Default::default(), |_| None)
     })?;
     Ok(Erased { receipt, note })

@@ -142,7 +142,7 @@ pub(super) fn chunks(store: &Store, tasks: &[Task], files: Files) -> Result<Vec<
 
 /// The same, if there are any and all were sealed.
 fn gather(store: &Store, tasks: &[Task], files: Files) -> Result<Vec<(u64, Chunk)>> {
-    let wanted = chunks(store, tasks, files)?;
+    let mut wanted = chunks(store, tasks, files)?;
     if wanted.is_empty() {
         return Err(Error::failed("the vault holds no such transcript").hint(
             "`vault show ID` lists a task's files; an agent without any may be in its parent's",

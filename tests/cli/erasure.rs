@@ -77,6 +77,9 @@ fn erasing_leaves_ids_and_times_and_no_byte_of_text() {
     let transcript = format!("open {} --transcript --identity key --reason test", logs[2].id);
     assert!(sandbox.fails(1, &transcript).contains("erased"));
     assert_eq!(sandbox.dialogue(&logs[0].id), other);
+    let explain = format!("explain {} --identity key --reason test", logs[3].id);
+    assert!(sandbox.ok(&explain).contains("erased"));
+    sandbox.ok(&format!("check {}", logs[2].id));
     sandbox.ok("verify --deep --identity key --checkpoint checkpoint");
     sandbox.bundle(&format!("--to {} --reason test --identity key", sandbox.keygen("auditor")));
     sandbox.ok(&format!("verify --bundle bundle.tar --signer {}", sandbox.signer()));
