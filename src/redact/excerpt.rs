@@ -1,5 +1,9 @@
 //! The part of a text that is worth redacting, and its shortening afterwards.
 
+use std::borrow::Cow;
+
+use unicode_normalization::UnicodeNormalization;
+
 use super::Genre;
 use super::mark::{Findings, Mark};
 use super::text::{find_byte, is_token_char, occurrences, plain, run_start, within};
@@ -38,7 +42,7 @@ impl Excerpt {
                 },
                 Genre::Label | Genre::Path => (line, false),
             };
-            if !push_line(&mut text, &mut room, kept, has_bold) {
+            if !push_line(&mut text, &mut room, &composed(kept), has_bold) {
                 return Self::cut_short(text, margin, limit);
             }
         }
@@ -69,6 +73,11 @@ impl Excerpt {
         line.push('…');
         line
     }
+}
+
+/// With each accent joined to its letter, so that it does not split a name in two.
+fn composed(line: &str) -> Cow<'_, str> {
+    if line.is_ascii() { line.into() } else { line.nfc().collect::<String>().into() }
 }
 
 /// Adds the plain form of `line` to `text`, and tells whether there was `room` for all of it.

@@ -3,6 +3,7 @@
 use std::fmt;
 
 use memchr::memmem::Finder;
+use unicode_normalization::UnicodeNormalization;
 
 use super::mark::{Findings, Mark};
 use super::text::plain;
@@ -12,10 +13,16 @@ pub(super) struct Terms(Vec<Finder<'static>>);
 
 impl Terms {
     pub(super) fn new(terms: &[String]) -> Self {
-        // Clear text is searched in its plain form and masked content as it is, so take both.
+        // Clear text is searched in its plain form and masked content as it is, so take every form.
         let mut forms: Vec<String> = terms
             .iter()
-            .flat_map(|term| [term.clone(), term.chars().filter_map(plain).collect()])
+            .flat_map(|term| {
+                [
+                    term.nfd().collect::<String>(),
+                    term.nfc().collect(),
+                    term.nfc().filter_map(plain).collect(),
+                ]
+            })
             .map(|term| fold(&term.split_whitespace().collect::<Vec<_>>().join(" ")))
             .filter(|term| !term.is_empty())
             .collect();

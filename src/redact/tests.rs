@@ -392,3 +392,11 @@ fn masked_text_stays_as_it_is_and_json_stays_valid() {
         }
     }
 }
+
+#[test]
+fn a_separate_accent_changes_nothing() {
+    let redactor = Redactor::with_terms(&["Cre\u{300}me".into()]);
+    let apart = "Ask Zoe\u{308} Mu\u{308}ller about cre\u{300}me, and cr\u{e8}me.";
+    assert_eq!(redactor.summary(apart).as_str(), "Ask [name] about [term], and [term].");
+    assert!(!redactor.mask(apart).contains("me"));
+}
