@@ -177,7 +177,7 @@ pub(crate) fn messages(
         let words = detail.map(|detail| (detail.summary, detail.handoff)).unwrap_or_default();
         Ok(granted(&copy.project).then_some((index, copy.state, copy.hash, words)))
     };
-    for message in messages.iter_mut().filter(|message| message.tasks().any(|end| end != task)) {
+    for message in &mut messages {
         if visible(message.entry)?.is_none() {
             let own = message.other_entry.take().map(visible).transpose()?.flatten();
             (message.entry, message.state, message.hash, (message.summary, message.handoff)) =

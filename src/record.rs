@@ -1,6 +1,7 @@
 //! Recording delegations as they happen, from a program or from the network. It needs no secret.
 
 pub mod a2a;
+mod listen;
 mod otlp;
 mod reporter;
 

@@ -80,6 +80,7 @@ fn print_task(
         Some(format_args!("{} to {}", task.started.brief(), task.ended.brief())),
     )?;
     out.field("Tokens", Some(format_args!("{input} in ({cached} cached), {output} out")))?;
+    out.field("States", over_time(Setting::State))?;
     out.field("Outcome", Some(task.outcome))?;
     out.field("Last error", profile.error.as_ref())?;
     out.field("Gaps", joined(task.gaps(), ", "))?;

@@ -7,7 +7,8 @@ use crate::error::Result;
 use crate::ledger::{Entry, EntryKind, Record, TrailEntry};
 use crate::lookup;
 use crate::model::{
-    Action, ActionNote, Event, Exported, Id, Message, Period, Sighting, Task, Time,
+    Action, ActionNote, Chunk, Event, Exported, Id, Message, MessageCopy, Period, Sighting, Task,
+    Time,
 };
 use crate::redact::Clear;
 use crate::store::{Store, TaskOrder};
@@ -174,6 +175,11 @@ impl<'a> Selection<'a> {
             (_, None) => period.contains(first) && !self.scope.is_partial(),
             // Another project's log may speak of a selected task, and that is still its own data.
             (Record::Sighting(sighting), _) if !(self.granted)(&sighting.project) => false,
+            // A stand-in's project was fixed before its task's.
+            (
+                Record::Message(MessageCopy { project, .. }) | Record::Chunk(Chunk { project, .. }),
+                _,
+            ) if !(self.granted)(project) => false,
             (Record::Message(_) | Record::Sighting(Sighting { span: Some(_), .. }), Some(task)) => {
                 period.overlaps(first, last) && self.span(task)?.is_some()
             }
@@ -217,7 +223,7 @@ impl<'a> Selection<'a> {
 
     fn names_only_granted(&self, event: &Event) -> Result<bool> {
         for &task in event.task.iter().chain(&event.tasks) {
-            if !self.store.task(task)?.is_some_and(|task| (self.granted)(&task.project)) {
+            if !self.store.owner(task)?.is_some_and(|task| (self.granted)(&task.project)) {
                 return Ok(false);
             }
         }

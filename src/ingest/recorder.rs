@@ -115,7 +115,12 @@ impl Recorder {
                 kin.extend(erased::kin(store, &capture.observed)?);
             }
             let erasure = if any_erased { erased::covering(store, task, kin)? } else { None };
-            let (records, bytes, observed) = join(captures, erasure);
+            let name = captures[0].task.clone();
+            let (records, bytes, mut observed) = join(captures, erasure);
+            if held.length == 0 {
+                // A transcript must belong to a task, whatever else its records say.
+                observed.own(&name);
+            }
             let label = Label {
                 name: Some(format!("{source}/{task}.jsonl")),
                 ..Label::new(task, &project.name, file)
@@ -209,8 +214,6 @@ fn join(captures: Vec<Capture>, erasure: Option<Erasure>) -> (Vec<Id>, Vec<u8>, 
             bytes.extend((!capture.bytes.ends_with(b"\n")).then_some(b'\n'));
         }
         observed.absorb(capture.observed);
-        // A transcript must belong to a task, whatever else its records say.
-        observed.own(&capture.task);
     }
     (records, bytes, observed)
 }

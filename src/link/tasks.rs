@@ -37,7 +37,12 @@ pub(super) fn describe(
             task.changed += u64::from(received && message.copies == Agreement::Different);
             if received && message.kind != Kind::Result && task.state.is_none() {
                 task.state = Some(message.state);
-                task.summary.clone_from(&message.summary);
+                // A stand-in may be in another project, which the task's readers may not list.
+                let mut copies = dossiers.get(&id).into_iter().flat_map(|own| &own.copies);
+                let is_foreign = copies.any(|(entry, copy)| {
+                    entry.index == message.entry && copy.project != task.project
+                });
+                task.summary = message.summary.clone().filter(|_| !is_foreign);
             }
         }
     }
@@ -98,7 +103,7 @@ fn profile(dossier: &Dossier<'_>) -> Profile {
 
 fn apply(profile: &mut Profile, Change { setting, value, .. }: &Change) {
     let field = match setting {
-        Setting::Alias => return,
+        Setting::Alias | Setting::State => return,
         Setting::Tool => return profile.tools.extend([value.clone()]),
         Setting::BarredTool => return profile.barred_tools.extend([value.clone()]),
         Setting::Agent => &mut profile.agent,

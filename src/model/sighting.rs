@@ -137,6 +137,8 @@ vocabulary! {
         Commit = "commit",
         /// An error that the client reported.
         Error = "error",
+        /// An A2A task's state.
+        State = "state",
     }
 }
 

@@ -113,7 +113,8 @@ impl Task {
 
     /// What to call it in a table or a tree.
     pub fn name(&self) -> &str {
-        let unnamed = if self.parent.is_some() { "agent" } else { "session" };
+        let unnamed =
+            if self.parent.is_some() || self.source == Source::A2a { "agent" } else { "session" };
         let name = self.profile.agent.as_ref().or(self.profile.role.as_ref());
         name.map_or(unnamed, Clear::as_str)
     }

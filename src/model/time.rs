@@ -41,8 +41,11 @@ impl Time {
         Self::from_millis(self.0.saturating_sub(millis(span)))
     }
 
-    /// Date and time of day in UTC, for tables.
+    /// Date and time of day in UTC, for tables. The default stands for a time that no log gave.
     pub fn brief(self) -> String {
+        if self == Self::default() {
+            return "unknown".into();
+        }
         self.utc().format("%Y-%m-%d %H:%M:%S").to_string()
     }
 

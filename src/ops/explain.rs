@@ -109,12 +109,13 @@ fn explain(session: &Session<'_>, task: Task, evidence: Option<Evidence>) -> Res
     let _snapshot = store.snapshot()?;
     let settings = [Setting::Requested, Setting::Sandbox, Setting::Approval];
     let permissions = show::history(store, &task, &settings)?;
+    let states = show::history(store, &task, &[Setting::State])?;
     let (messages, actions) = (delivery::all(session, task.id)?, lookup::actions(store, &task)?);
     let children = store.children(Some(task.id))?.into_iter().collect();
     let mut explanation = Explanation {
         origin: origin::trace(session, &task)?,
         calls_known: !actions.is_empty() || logs_calls(store, &task)?,
-        timeline: timeline::merge(task.id, &children, messages, actions, &permissions),
+        timeline: timeline::merge(task.id, &children, messages, actions, &permissions, states),
         cost: cost::add_up(session, task.id)?,
         names: BTreeMap::new(),
         permissions,

@@ -28,7 +28,7 @@ pub struct TaskDetail {
     pub task: Task,
     /// The tasks that it spawned.
     pub children: Vec<Id>,
-    /// Each model, sandbox and approval mode that it had, in order.
+    /// Each model, sandbox, approval mode and A2A state that it had, in order.
     pub history: Vec<Change>,
     /// What it sent and received, in order.
     pub messages: Vec<Message>,
@@ -49,7 +49,11 @@ impl Operation for Show {
         let chunks = lookup::chunks(store, &task)?;
         emit(TaskDetail {
             children: store.children(Some(task.id))?,
-            history: history(store, &task, &[Setting::Model, Setting::Sandbox, Setting::Approval])?,
+            history: history(
+                store,
+                &task,
+                &[Setting::Model, Setting::Sandbox, Setting::Approval, Setting::State],
+            )?,
             messages: session.messages(task.id)?,
             actions: lookup::actions(store, &task)?,
             files: Transcript::assemble(chunks.iter().map(|(index, chunk)| (*index, chunk))),

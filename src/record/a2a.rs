@@ -8,18 +8,16 @@ mod witness;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
 
 use axum::Router;
 use hyper::Uri;
 
+use super::listen;
 use crate::address::{Listen, ServerUrl};
 use crate::api::Proof;
 use crate::client::Client;
 use crate::error::{Error, Result};
-use crate::os;
 use crate::server::TlsFiles;
-use crate::server::listener::Listener;
 use relay::Relay;
 use witness::Witness;
 
@@ -62,17 +60,9 @@ impl Proxy {
             agent: tokio::sync::OnceCell::new(),
             roster: Mutex::default(),
         });
-        let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().build()?;
-        let served = runtime.block_on(async {
-            let listener = Listener::bind(&self.listen, self.tls.as_ref()).await?;
-            let stop = os::stop_signal()?;
-            let base = if matches!(self.listen, Listen::Unix(_)) { "" } else { &relay.base };
-            ready(&format!("{}{base}", listener.url()))?;
-            listener.serve(Router::new().fallback(relay::handle).with_state(relay), stop).await;
-            Ok(())
-        });
-        runtime.shutdown_timeout(Duration::from_secs(5));
-        served
+        let base = if matches!(self.listen, Listen::Unix(_)) { "" } else { &relay.base };
+        let router = Router::new().fallback(relay::handle).with_state(Arc::clone(&relay));
+        listen::serve(&self.listen, self.tls.as_ref(), router, |url| ready(&format!("{url}{base}")))
     }
 }
 

@@ -12,18 +12,16 @@ use axum::http::{HeaderMap, HeaderName, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::post;
 use flate2::read::MultiGzDecoder;
-use http_body_util::{BodyExt, LengthLimitError, Limited};
 use prost::Message;
 use serde::Serialize;
 use tokio::sync::Semaphore;
-use tokio::time::timeout;
 
+use super::listen::{self, BodyFault};
 use crate::address::{Listen, ServerUrl};
 use crate::error::{Error, Result};
 use crate::ingest::Recorder;
-use crate::server::listener::Listener;
 use crate::source::otel::{Spans, protobuf};
-use crate::{os, sync};
+use crate::sync;
 
 /// Both as it is sent and unpacked. Each model call's span repeats the whole conversation.
 const MOST_BODY_BYTES: usize = 64 << 20;
@@ -53,12 +51,7 @@ pub fn receive_otlp(
             refusal.answer(Encoding::of(&headers))
         })
         .with_state(Arc::new(receiver));
-    tokio::runtime::Runtime::new()?.block_on(async {
-        let (listener, stop) = (Listener::bind(listen, None).await?, os::stop_signal()?);
-        ready(listener.url())?;
-        listener.serve(router, stop).await;
-        Ok(())
-    })
+    listen::serve(listen, None, router, ready)
 }
 
 async fn export(State(receiver): State<Arc<Receiver>>, request: Request) -> Response {
@@ -127,13 +120,12 @@ impl Receiver {
 }
 
 async fn collect(body: Body) -> Result<Bytes, Refusal> {
-    match timeout(BODY_TIMEOUT, Limited::new(body, MOST_BODY_BYTES).collect()).await {
-        Ok(Ok(body)) => Ok(body.to_bytes()),
-        Ok(Err(error)) if error.is::<LengthLimitError>() => Err(Refusal::too_large()),
-        Ok(Err(_)) => Err(Refusal::new(StatusCode::BAD_REQUEST, "it was cut short")),
+    listen::collect(body, MOST_BODY_BYTES, BODY_TIMEOUT).await.map_err(|fault| match fault {
+        BodyFault::TooLarge => Refusal::too_large(),
+        BodyFault::CutShort => Refusal::new(StatusCode::BAD_REQUEST, "it was cut short"),
         // OTLP has no exporter try again after a 408.
-        Err(_) => Err(Refusal::new(StatusCode::SERVICE_UNAVAILABLE, "it came too slowly")),
-    }
+        BodyFault::TooSlow => Refusal::new(StatusCode::SERVICE_UNAVAILABLE, "it came too slowly"),
+    })
 }
 
 fn unpack(packed: &[u8]) -> Result<Bytes, Refusal> {

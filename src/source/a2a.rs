@@ -20,32 +20,49 @@ pub(crate) const BODY_LIMIT: usize = 16 << 20;
 pub(super) struct A2a;
 
 impl Format for A2a {
-    fn recognise(&self, record: &str, _path: &Path) -> Recognition {
+    fn recognise(&self, record: &str, path: &Path) -> Recognition {
         // Other protocols speak JSON-RPC too.
         if Record::parse(record).is_some_and(|record| record.is_a2a()) {
-            Recognition::Stream(Box::<Traffic>::default())
+            Recognition::Stream(Box::new(Traffic {
+                agent: agent_beside(path),
+                ..Traffic::default()
+            }))
         } else {
             Recognition::Foreign
         }
     }
 
     fn side_file(&self, path: &Path) -> Option<Identified> {
-        let is_small = |file: fs::Metadata| file.is_file() && file.len() <= BODY_LIMIT as u64;
-        let name = path.file_name()?.to_str()?.to_ascii_lowercase();
-        let is_named = name.ends_with(".json") && (name.contains("card") || name == "agent.json");
-        if !is_named || !path.metadata().is_ok_and(is_small) {
-            return None;
-        }
-        let text = crate::text::read(path).ok()?;
-        let agent = card_name(&text)?;
-        let record = Record::bare(Direction::Card, &text, Some(agent.into()));
-        Some(Identified::Captures(vec![card(&record)]))
+        Some(Identified::Captures(vec![card(&card_at(path)?)]))
     }
+}
+
+fn card_at(path: &Path) -> Option<Record> {
+    let is_small = |file: fs::Metadata| file.is_file() && file.len() <= BODY_LIMIT as u64;
+    let name = path.file_name()?.to_str()?.to_ascii_lowercase();
+    let is_named = name.ends_with(".json") && (name.contains("card") || name == "agent.json");
+    if !is_named || !path.metadata().is_ok_and(is_small) {
+        return None;
+    }
+    let text = crate::text::read(path).ok()?;
+    let agent = card_name(&text)?;
+    Some(Record::bare(Direction::Card, &text, Some(agent.into())))
+}
+
+/// Whom the cards in a file's folder name, if they name only one.
+fn agent_beside(traffic: &Path) -> Option<String> {
+    // A pipe has no folder.
+    let folder = traffic.parent().filter(|_| traffic.is_absolute())?;
+    let files = fs::read_dir(folder).ok()?.flatten();
+    let mut agents = files.filter_map(|file| card_at(&file.path())?.agent);
+    agents.next().filter(|first| agents.all(|other| other == *first))
 }
 
 /// A file of traffic, in wire order.
 #[derive(Default)]
 struct Traffic {
+    /// Whom its bare records are taken to be for.
+    agent: Option<String>,
     roster: Roster,
     exchanges: BTreeMap<String, Exchange>,
     /// A bare record has a time only in a status, so the others take that of the next one.
@@ -83,6 +100,9 @@ impl Traffic {
     fn play(&mut self, out: &mut Vec<Capture>) {
         for mut record in self.untimed.drain(..) {
             record.at = record.at.or(self.clock);
+            if record.exchange.is_none() {
+                record.agent.clone_from(&self.agent);
+            }
             let key = record.exchange_key();
             match record.direction {
                 Direction::Card => out.push(card(&record)),

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use super::json::Json;
-use super::{FORMATS, Line, Lines, Observations, Parser, Recognition, split_records};
+use super::{FORMATS, Line, Lines, Observations, Parser, Recognition, Splitter, split_records};
 use crate::model::{Action, ActionOutcome, CallDetail, Id};
 
 /// More of one call's arguments than this is cut off.
@@ -22,10 +22,14 @@ impl Calls {
 
     /// Notes a call's arguments, unless an earlier record gave them.
     pub(super) fn given(&mut self, call: Id, arguments: Json<'_>) {
-        if let Some((_, detail @ CallDetail { arguments: None, .. })) = self.0.get_mut(&call)
-            && arguments.exists()
-        {
-            let text = arguments.text().unwrap_or(arguments.raw().into());
+        if self.0.contains_key(&call) && arguments.exists() {
+            self.given_text(call, &arguments.text().unwrap_or(arguments.raw().into()));
+        }
+    }
+
+    /// The same, for arguments that may not be JSON.
+    pub(super) fn given_text(&mut self, call: Id, text: &str) {
+        if let Some((_, detail @ CallDetail { arguments: None, .. })) = self.0.get_mut(&call) {
             detail.cut = text.len() > MOST_ARGUMENT_BYTES;
             detail.arguments = Some(text[..text.floor_char_boundary(MOST_ARGUMENT_BYTES)].into());
         }
@@ -49,35 +53,44 @@ impl Calls {
 #[derive(Default)]
 pub(crate) struct CallReader {
     lines: Lines,
-    parser: Option<Box<dyn Parser>>,
+    format: Option<Reading>,
+}
+
+enum Reading {
+    Log(Box<dyn Parser>),
+    Stream(Box<dyn Splitter>),
 }
 
 impl CallReader {
     /// Reads the next bytes of the log that was recorded under this name.
     pub fn push(&mut self, name: &str, bytes: &[u8], calls: &mut Calls) {
-        self.lines.push(bytes, |line| read(&mut self.parser, name, &line, calls));
+        self.lines.push(bytes, |line| read(&mut self.format, name, &line, calls));
     }
 
     /// Reads a last line that has no line feed.
     pub fn finish(mut self, name: &str, calls: &mut Calls) {
-        self.lines.finish(true, |line| read(&mut self.parser, name, &line, calls));
+        self.lines.finish(true, |line| read(&mut self.format, name, &line, calls));
     }
 }
 
-fn read(parser: &mut Option<Box<dyn Parser>>, name: &str, line: &Line<'_>, calls: &mut Calls) {
+fn read(reading: &mut Option<Reading>, name: &str, line: &Line<'_>, calls: &mut Calls) {
     let Line::Whole(line) = line else { return };
     split_records(line, |record| {
-        if parser.is_none() {
-            *parser =
+        if reading.is_none() {
+            *reading =
                 FORMATS.iter().find_map(|format| match format.recognise(record, Path::new(name)) {
-                    Recognition::Log(log) => log.parser,
+                    Recognition::Log(log) => log.parser.map(Reading::Log),
+                    Recognition::Stream(splitter) => Some(Reading::Stream(splitter)),
                     _ => None,
                 });
         }
-        if let Some(parser) = parser
-            && parser.record(record, &mut Observations::default()).is_ok()
-        {
-            parser.calls(record, calls);
+        match reading {
+            Some(Reading::Log(parser)) => {
+                let read = parser.record(record, &mut Observations::default());
+                read.into_iter().for_each(|()| parser.calls(record, calls));
+            }
+            Some(Reading::Stream(splitter)) => splitter.calls(record, calls),
+            None => {}
         }
     });
 }

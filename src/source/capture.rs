@@ -1,7 +1,7 @@
 //! Streams whose records are about many tasks. Each record joins the transcript of the task that it
 //! is about, so that one tree can be granted, or erased, without the others.
 
-use super::{Observations, Place, TaskName};
+use super::{Calls, Observations, Place, TaskName};
 use crate::model::{Id, Source};
 
 /// One record of a stream.
@@ -23,6 +23,9 @@ pub(crate) trait Splitter: Send {
 
     /// Reads one JSON object. On an error, which must not quote it, it is sealed as unparsed.
     fn record(&mut self, record: &str, out: &mut Vec<Capture>) -> Result<(), String>;
+
+    /// Notes what a sealed record shows of calls' arguments and changed files.
+    fn calls(&self, _record: &str, _calls: &mut Calls) {}
 
     /// Hands over whatever was waiting for a record that never came.
     fn finish(&mut self, _out: &mut Vec<Capture>) {}

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::json::Json;
-use super::{Capture, Format, Observations, Place, Recognition, Said, Splitter, TaskName};
+use super::{Calls, Capture, Format, Observations, Place, Recognition, Said, Splitter, TaskName};
 use crate::model::report::{Activity, Agent, Call, Envelope, Report, USER};
 use crate::model::{Basis, Fact, Id, Kind, Outcome, Peer, Setting, Side, Source, Tokens};
 
@@ -49,7 +49,7 @@ impl Splitter for Custom {
             }
             Activity::Message(message) => convey(&names, &task, message, &mut observed)?,
             Activity::Action(Call { id, tool, outcome, by, .. }) => {
-                let call = task.id.child("action").child(id);
+                let call = call_id(&task, &id);
                 observed.own(&task).action(call, Some(&tool), outcome, by);
                 call.child(outcome.as_str())
             }
@@ -68,6 +68,24 @@ impl Splitter for Custom {
         out.push(Capture { task, record, bytes, place, observed });
         Ok(())
     }
+
+    fn calls(&self, record: &str, calls: &mut Calls) {
+        if let Ok(Report { service, task, activity: Activity::Action(call), .. }) =
+            serde_json::from_str(record)
+            && let Ok(task) = Names(service.trim()).task(&task)
+        {
+            let id = call_id(&task, &call.id);
+            calls.given(id, Json::parse(record).get("arguments"));
+            // The line that gives the outcome need not repeat them.
+            if !call.files.is_empty() {
+                calls.changes(id, call.files);
+            }
+        }
+    }
+}
+
+fn call_id(task: &TaskName, id: &str) -> Id {
+    task.id.child("action").child(id)
 }
 
 /// One service's ids, which another service may use too.

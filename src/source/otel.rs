@@ -1,6 +1,7 @@
 //! OpenTelemetry traces in OTLP, read by the GenAI semantic conventions.
 
 mod attributes;
+mod census;
 mod export;
 mod genai;
 pub(crate) mod protobuf;
@@ -10,7 +11,7 @@ use std::io::Read;
 use std::path::Path;
 
 use super::json::Json;
-use super::{Capture, Format, Identified, LINE_LIMIT, Recognition, Splitter};
+use super::{Calls, Capture, Format, Identified, LINE_LIMIT, Recognition, Splitter};
 use crate::model::Source;
 pub(crate) use export::Spans;
 
@@ -63,6 +64,13 @@ impl Splitter for Otel {
         let fault = spans.read_json(record.as_bytes()).err().or_else(|| spans.complaint());
         out.append(&mut spans.captures);
         fault.map_or(Ok(()), Err)
+    }
+
+    fn calls(&self, record: &str, calls: &mut Calls) {
+        let groups = Json::parse(record).get("resourceSpans").items();
+        let scopes = groups.into_iter().flat_map(|group| group.get("scopeSpans").items());
+        let spans = scopes.flat_map(|scoped| scoped.get("spans").items());
+        spans.filter_map(genai::Span::read).for_each(|span| span.detail(calls));
     }
 }
 

@@ -150,6 +150,108 @@ fn other_json_rpc_is_not_taken_for_a2a() {
     assert!(sandbox.run("ingest mcp.jsonl").exits(5).stderr.contains("not a log"));
 }
 
+#[test]
+fn each_state_and_each_revision_is_shown_in_its_place() {
+    let (sandbox, first) = (Sandbox::new(), ask(1, "Draft.", json!({})));
+    let second = ask(2, "Finish it.", json!({ "taskId": "essay" }));
+    let turn = |id, state, second, text| {
+        let status = json!({ "state": state, "timestamp": format!("2027-03-01T10:00:0{second}Z") });
+        let artifact = json!({ "artifactId": "a", "parts": [{ "text": text }] });
+        reply(id, json!({ "id": "essay", "status": status, "artifacts": [artifact] }))
+    };
+    let records = [
+        first,
+        turn(1, KEY, 1, ""),
+        turn(1, "working", 2, ""),
+        turn(1, "TASK_STATE_INPUT_REQUIRED", 2, "A draft."),
+        second,
+        turn(2, "completed", 3, "The last word."),
+    ];
+    ingest(&sandbox, &records);
+    let states = column(items(&sandbox.show("essay")["history"]), "value");
+    assert_eq!(states, ["unknown", "working", "input-required", "completed"]);
+    let page = sandbox.ok("explain essay");
+    let timeline = page.split_once("at each tool call?").unwrap().1;
+    let places = [
+        "#1",
+        "becomes working",
+        "02  result",
+        "becomes input-required",
+        "#2",
+        "becomes completed",
+    ];
+    assert!(places.map(|text| timeline.find(text).expect(&page)).is_sorted(), "{page}");
+    assert!(!page.contains("conflicting") && !page.contains("Instruction unknown"), "{page}");
+    assert_eq!(sandbox.dialogue("essay").last().unwrap(), "result: The last word.");
+}
+
+#[test]
+fn a_lone_card_names_the_agent_of_the_file_beside_it() {
+    let records = [ask(1, "Up?", json!({})), reply(1, message("m", "agent", "Yes."))];
+    for (other, project) in [("clerk", "clerk"), ("porter", "unassigned")] {
+        let (sandbox, mut second) = (Sandbox::new(), card());
+        second["name"] = other.into();
+        sandbox.write("agent.json", card().to_string());
+        sandbox.write("other-card.json", second.to_string());
+        ingest(&sandbox, &records);
+        assert_has(&sandbox.show("ask-1"), json!({ "project": project }));
+        let listed = sandbox.ok("list");
+        assert!(listed.contains("unknown") && !listed.contains("1970-"), "{listed}");
+    }
+}
+
+/// The same traffic as the proxy seals it, where a request is filed under a stand-in.
+fn enveloped(records: &[Value]) -> Vec<Value> {
+    let wrap = |body: &Value| {
+        let direction = if body["method"].is_null() { "response" } else { "request" };
+        json!({ "a2a": direction, "at": "2027-03-01T10:00:00Z", "agent": "clerk", "exchange": body["id"], "body": body })
+    };
+    records.iter().map(wrap).collect()
+}
+
+#[test]
+fn a_retry_is_one_message_unless_its_text_differs() {
+    for (text, wanted) in [("Go.", 1), ("Stop.", 2)] {
+        let (sandbox, first) = (Sandbox::new(), ask(1, "Go.", json!({})));
+        let again = ask(2, text, json!({ "messageId": "ask-1" }));
+        let answers = [&first, &again].map(|request| task(request, "errand", "working"));
+        ingest(&sandbox, &enveloped(&[first, answers[0].clone(), again, answers[1].clone()]));
+        assert_eq!(sandbox.dialogue("errand").len(), wanted, "{text}");
+        assert_eq!(sandbox.rows("list").len(), 1);
+    }
+}
+
+#[test]
+fn a_narrow_grant_reaches_what_was_filed_under_a_stand_in() {
+    let sandbox = Sandbox::governed(&grant("alice", "list open export trail", "clerk"), &[]);
+    ingest(&sandbox, &enveloped(&delegation()));
+    let server = Server::start(&sandbox);
+    let alice = server.enrol("alice");
+    assert!(alice.ok("explain digger --reason 'About digging'").contains("Dig."));
+    assert!(alice.ok("trail").contains("About digging"));
+    assert!(contains(alice.run("export --format jsonl").exits(0).stdout, "About digging"));
+}
+
+#[test]
+fn a_stand_in_keeps_its_own_project() {
+    let sandbox = Sandbox::governed(&grant("alice", "list open export", "clerk"), &[]);
+    let records = enveloped(&delegation()[..2]);
+    sandbox.write("early.jsonl", records[0].to_string());
+    sandbox.ok("ingest early.jsonl --project hidden");
+    ingest(&sandbox, &records);
+    let server = Server::start(&sandbox);
+    let alice = server.enrol("alice");
+    for line in ["open planner", "open planner --transcript", "explain planner"] {
+        let run = alice.run(&format!("{line} --reason test --json")).exits(3);
+        assert!(!contains(run.stdout, "Plan it."), "{line}");
+    }
+    for line in ["list", "show planner", "explain planner", "export --format jsonl"] {
+        assert!(!contains(alice.run(line).exits(0).stdout, "Plan it."), "{line}");
+    }
+    let bundle = alice.run("export --format bundle").exits(0).stdout;
+    assert!(!contains(bundle, "hidden"));
+}
+
 /// An agent that serves its card, and leaves every other request to the test.
 struct Agent {
     url: String,
@@ -247,6 +349,22 @@ fn the_proxy_seals_each_thing_before_it_passes() {
     other.write("copy.jsonl", sandbox.transcript("digger"));
     other.ok("ingest copy.jsonl");
     assert_eq!(other.dialogue("digger"), sandbox.dialogue("digger"));
+}
+
+#[test]
+fn the_chunks_of_an_artifact_are_not_each_linked() {
+    let (sandbox, agent, records) = (Sandbox::new(), Agent::start(card()), delegation());
+    let proxy = agent.proxy(&sandbox, "");
+    let mut client = send(&proxy, "POST /rpc", &records[0]);
+    let mut events = agent.stream();
+    for event in vec![chunk(1, "planner", "la"); 30].iter().chain(records.last()) {
+        write!(events, "data: {event}\n\n").unwrap();
+        read_until(&mut client, "}\n\n");
+    }
+    assert_eq!(sandbox.dialogue("planner")[1], format!("result: {}", "la".repeat(30)));
+    let sql = "SELECT count(*) FROM ledger WHERE kind = 'sighting'";
+    assert_eq!(sandbox.sql().query_row(sql, [], |row| row.get(0)), Ok(4));
+    sandbox.ok("verify");
 }
 
 #[test]

@@ -198,3 +198,14 @@ fn the_documented_sample_is_accepted() {
     let sample = page.split("```jsonl\n").nth(1).unwrap().split("```").next().unwrap();
     assert_has(&pipe(&Sandbox::new(), sample).exits(0).row(), json!({"tasks": 2, "messages": 3}));
 }
+
+#[test]
+fn explain_shows_arguments_and_files_that_came_before_the_outcome() {
+    let sandbox = Sandbox::new();
+    let call = json!({"vault": "action", "id": "c", "tool": "edit", "arguments": {"line": 7}, "files": ["books.csv"]});
+    let outcome = json!({"vault": "action", "id": "c", "tool": "edit", "outcome": "ok"});
+    pipe(&sandbox, line(1, "audit", call) + &line(2, "audit", outcome)).exits(0);
+    let page = sandbox.ok("explain audit --identity key --reason test");
+    assert!(page.contains(r#"{"line":7}"#) && page.contains("changed books.csv"), "{page}");
+    assert!(!sandbox.leaks("books.csv"));
+}

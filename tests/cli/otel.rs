@@ -346,3 +346,39 @@ fn the_receiver_refuses_as_otlp_says() {
     assert_eq!(receiver.stop(), Some(0));
     assert!(sandbox.fails(2, "record otlp --listen 0.0.0.0:0").contains("Collector"));
 }
+
+#[test]
+fn explain_shows_a_tool_spans_arguments_as_text_or_as_a_structure() {
+    let pair = json!({"key": "depth", "value": {"intValue": "-3"}});
+    for value in
+        [json!({"stringValue": r#"{"depth":-3}"#}), json!({"kvlistValue": {"values": [pair]}})]
+    {
+        let mut call = span(2, LEAD, [2, 3], tool("dig"));
+        let arguments = json!({"key": "gen_ai.tool.call.arguments", "value": value});
+        call["attributes"].as_array_mut().unwrap().push(arguments);
+        let sandbox = recorded(&[call, span(LEAD, 0, [1, 4], agent("lead"))]);
+        let explain = format!("explain {}", id(LEAD));
+        assert!(!sandbox.ok(&explain).contains("depth"));
+        let page = sandbox.ok(&format!("{explain} --identity key --reason test"));
+        assert!(page.contains(r#"{"depth":-3}"#), "{page}");
+    }
+}
+
+#[test]
+fn protobuf_that_would_swell_in_memory_is_refused() {
+    let within = |inner: Vec<u8>, tag: &u8| {
+        let mut field = vec![tag << 3 | 2];
+        prost::encode_length_delimiter(inner.len(), &mut field).unwrap();
+        [field, inner].concat()
+    };
+    let sandbox = Sandbox::new();
+    let receiver = Server::otlp(&sandbox, "");
+    // Groups, a resource's attributes, a span's links, and an array in an event's attribute.
+    for path in [&[1][..], &[1, 1, 1], &[1, 2, 2, 13], &[1, 2, 2, 11, 3, 2, 5, 1]] {
+        let (last, outer) = path.split_last().unwrap();
+        let body = outer.iter().rfold(within(Vec::new(), last).repeat(500_001), within);
+        let (status, answer) =
+            receiver.send("POST /v1/traces", "Content-Type: application/x-protobuf\r\n", &body);
+        assert!(status == 400 && answer.contains("500000 parts"), "{path:?}: {answer}");
+    }
+}

@@ -1,6 +1,6 @@
-//! A task's messages, calls and changes of permission in one order.
+//! A task's messages, calls and changes of permission or state in one order.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use serde::{Deserialize, Serialize};
 
@@ -28,7 +28,7 @@ pub enum Step {
     Action(Action),
     /// It sent a message, or was sent one that did not become an instruction.
     Message(Box<Delivery>),
-    /// One of its permissions changed.
+    /// Its state or one of its permissions changed.
     Change(Change),
 }
 
@@ -66,7 +66,10 @@ pub(super) fn merge(
     messages: Vec<Delivery>,
     actions: Vec<Action>,
     permissions: &[Change],
+    states: Vec<Change>,
 ) -> Vec<Stretch> {
+    let instructions = messages.iter().filter(|told| instructs(task, children, told));
+    let told_at: HashMap<_, _> = instructions.map(|told| (told.place.0, told.place.1)).collect();
     // Within one log, positions give the order exactly. Records of a stream have only their times,
     // and at equal times changes come first and answers last.
     let mut seen = HashSet::new();
@@ -79,6 +82,12 @@ pub(super) fn merge(
     steps.extend(actions.into_iter().map(|action| {
         let Position(clock, count) = action.position;
         ((Position(clock, count.max(1)), 1), Step::Action(action))
+    }));
+    steps.extend(states.into_iter().map(|state| {
+        // Of all that bears a state's time, work starts after the instructions and stops last.
+        let is_start = matches!(state.value.as_str(), "submitted" | "working");
+        let count = if is_start { told_at.get(&state.at).copied().unwrap_or(0) } else { u64::MAX };
+        ((Position(state.at, count), 1), Step::Change(state))
     }));
     steps.sort_by_key(|(order, _)| *order);
 

@@ -23,6 +23,7 @@ use super::witness::{Fate, Witness};
 use crate::address::Listen;
 use crate::client::{Client, SILENCE_TIMEOUT};
 use crate::model::Id;
+use crate::record::listen::{self, BodyFault};
 use crate::source::a2a::{self, BODY_LIMIT, Direction, Exchange, Record, Roster};
 use crate::sync;
 
@@ -289,20 +290,12 @@ impl Refusal {
     }
 }
 
-async fn whole(mut body: Body, fault: StatusCode) -> Result<Bytes, Refusal> {
-    let mut bytes = Vec::new();
-    let read = async {
-        while let Some(frame) = body.frame().await {
-            let frame = frame.map_err(|error| Refusal::new(fault, error))?;
-            bytes.extend(&frame.into_data().unwrap_or_default());
-            if bytes.len() > BODY_LIMIT {
-                return Err(Refusal::too_large(fault));
-            }
-        }
-        Ok(())
-    };
-    timeout(PATIENCE, read).await.map_err(|_| Refusal::new(fault, "a body took too long"))??;
-    Ok(bytes.into())
+async fn whole(body: Body, status: StatusCode) -> Result<Bytes, Refusal> {
+    listen::collect(body, BODY_LIMIT, PATIENCE).await.map_err(|fault| match fault {
+        BodyFault::TooLarge => Refusal::too_large(status),
+        BodyFault::CutShort => Refusal::new(status, "a body was cut short"),
+        BodyFault::TooSlow => Refusal::new(status, "a body took too long"),
+    })
 }
 
 /// A body with the card at this JSON pointer rewritten. An error has none there.

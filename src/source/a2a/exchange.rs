@@ -15,6 +15,8 @@ use crate::source::{Capture, Observations, Place, Said, TaskName};
 pub(crate) struct Roster {
     /// Each task's context, and whether it has ended.
     tasks: HashMap<Id, (Option<Id>, bool)>,
+    /// The stand-in that holds each task's first message, by a digest that is never stored.
+    openings: HashMap<Id, Id>,
     records: u64,
 }
 
@@ -31,6 +33,7 @@ impl Roster {
     fn learn(&mut self, task: &TaskName, payload: &Payload<'_>) {
         if self.tasks.len() == Self::MOST_TASKS {
             self.tasks.clear();
+            self.openings.clear();
         }
         let (context, ended) = self.tasks.entry(task.id).or_default();
         *context = context_of(payload.fields()).or(*context);
@@ -69,6 +72,8 @@ pub(crate) struct Exchange {
 /// A message that starts a task, until the agent names that task.
 struct Opening {
     message: String,
+    /// Tells a retry from another message with the same id.
+    wording: Id,
     caller: Option<TaskName>,
     ordinal: u64,
     /// Held until it is sealed.
@@ -101,10 +106,12 @@ impl Exchange {
             }));
             exchange.task = Some(task);
         } else {
+            let wording = Id::of("a2a-wording", message.text(false).unwrap_or_default());
             let (caller, message) = (roster.caller(&message), message_id.into_owned());
             let native = if message.is_empty() { exchange.id.to_string() } else { message.clone() };
             exchange.task = Some(TaskName { id: exchange.id, source: Source::A2a, native });
-            exchange.opening = Some(Opening { message, caller, ordinal, request: Some(request) });
+            exchange.opening =
+                Some(Opening { message, wording, caller, ordinal, request: Some(request) });
         }
         exchange
     }
@@ -143,7 +150,7 @@ impl Exchange {
         for (json, payload) in payloads {
             let named = payload.task().map(|id| TaskName::new(Source::A2a, &id));
             let facts = match &named {
-                Some(task) => self.learn_name(task, out),
+                Some(task) => self.learn_name(task, roster, out),
                 None => {
                     out.extend(self.release());
                     Vec::new()
@@ -157,20 +164,29 @@ impl Exchange {
             let part = is_list.then(|| response.with(result, json));
             let record = record.child(payload.fields().get("status").get("state").word());
             let record = record.child(payload.timestamp().unwrap_or_default().to_string());
-            out.push(capture(
-                Some(&task),
-                record,
-                part.as_ref().unwrap_or(response),
-                ordinal,
-                |notes| {
+            let is_news = !facts.is_empty() || self.is_news(&payload);
+            let mut capture =
+                capture(Some(&task), record, part.as_ref().unwrap_or(response), ordinal, |notes| {
                     facts.into_iter().for_each(|fact| notes.fact(fact));
                     self.observe(&task, &payload, notes);
-                },
-            ));
+                });
+            if !is_news {
+                capture.observed.tasks.clear();
+            }
+            out.push(capture);
             if is_list {
                 self.artifacts.clear();
             }
         }
+    }
+
+    /// Each observation has the task linked again, which takes longer the more there are. A chunk
+    /// from the middle of an artifact shows only that the task is alive, so few need to say it.
+    fn is_news(&self, payload: &Payload<'_>) -> bool {
+        const PULSE: u64 = 256;
+
+        !matches!(payload, Payload::Artifact(update) if !update.get("lastChunk").is_true())
+            || self.answers % PULSE == 1
     }
 
     /// The same, which is then held no longer.
@@ -181,14 +197,28 @@ impl Exchange {
     }
 
     /// Gives the opening message to the task that it turned out to start.
-    fn learn_name(&mut self, task: &TaskName, out: &mut Vec<Capture>) -> Vec<Fact> {
+    fn learn_name(
+        &mut self,
+        task: &TaskName,
+        roster: &mut Roster,
+        out: &mut Vec<Capture>,
+    ) -> Vec<Fact> {
         let Some(opening) = self.opening.take() else { return Vec::new() };
         self.task = Some(task.clone());
         // A held request may be under its stand-in too, from when its file ended there. A sealed
         // one comes back in the task's history.
         let repeated = if opening.request.is_some() { self.id } else { task.id };
         out.extend(opening.capture(task, self.id));
-        vec![Fact::Includes(self.id), Fact::Echo(repeated.child(&opening.message))]
+        let mut facts = vec![Fact::Includes(self.id), Fact::Echo(repeated.child(&opening.message))];
+        if opening.request.is_none() {
+            let sent = task.id.child(&opening.message).child(opening.wording.0);
+            let first = *roster.openings.entry(sent).or_insert(self.id);
+            if first != self.id {
+                // The answer that claimed the first attempt may be what could not be sealed.
+                facts.extend([Fact::Includes(first), Fact::Echo(self.id.child(&opening.message))]);
+            }
+        }
+        facts
     }
 
     fn observe(&mut self, task: &TaskName, payload: &Payload<'_>, notes: &mut Scribe<'_>) {
@@ -244,6 +274,7 @@ impl Exchange {
         if status.get("message").exists() {
             notes.message(said(task, &status.object("message"), kind));
         }
+        notes.set(Setting::State, Some(wire::state(status)));
         notes.outcome(outcome);
     }
 
@@ -341,7 +372,9 @@ fn said(task: &TaskName, message: &Object<'_>, kind: Kind) -> Said {
     }
 }
 
-fn result((coordinate, text): (Id, Option<String>)) -> Said {
+/// An artifact that is revised keeps its id.
+fn result((artifact, text): (Id, Option<String>)) -> Said {
     let text = text.filter(|text| !text.is_empty());
+    let coordinate = artifact.child(text.as_ref().map_or(0, String::len).to_string());
     Said { coordinate, side: Side::Sent, kind: Kind::Result, peer: Peer::User, text }
 }

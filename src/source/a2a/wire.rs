@@ -225,13 +225,30 @@ pub(super) enum Stage {
 
 impl Stage {
     pub fn of(status: &Object<'_>) -> Self {
-        let state = status.get("state").word().to_ascii_lowercase().replace('_', "-");
-        match state.trim_start_matches("task-state-") {
+        match state(status) {
             "input-required" | "auth-required" => Self::Waiting,
             "completed" => Self::Ended(Outcome::Completed),
             "failed" | "rejected" => Self::Ended(Outcome::Failed),
-            "canceled" | "cancelled" => Self::Ended(Outcome::Interrupted),
+            "canceled" => Self::Ended(Outcome::Interrupted),
             _ => Self::Running,
         }
     }
+}
+
+/// A status's state as 0.3 spells it. It is kept in the clear, so it is never the agent's own word.
+pub(super) fn state(status: &Object<'_>) -> &'static str {
+    const STATES: [&str; 8] = [
+        "submitted",
+        "working",
+        "input-required",
+        "auth-required",
+        "completed",
+        "failed",
+        "rejected",
+        "canceled",
+    ];
+
+    let state = status.get("state").word().to_ascii_lowercase().replace('_', "-");
+    let state = state.trim_start_matches("task-state-").replace("cancelled", "canceled");
+    STATES.into_iter().find(|known| *known == state).unwrap_or("unknown")
 }

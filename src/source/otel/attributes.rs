@@ -45,18 +45,32 @@ pub(super) fn number(value: Json<'_>) -> Option<u64> {
 }
 
 fn pairs(list: Json<'_>) -> impl Iterator<Item = (Json<'_>, Json<'_>)> {
-    list.items().into_iter().map(|pair| pair.fields(["key", "value"]).into())
+    let pairs = list.items().into_iter().map(|pair| pair.fields(["key", "value"]));
+    pairs.filter(|[key, _]| key.exists()).map(Into::into)
 }
 
-/// Keeps strings, lists and maps; all else is null.
+/// A list or a map that lies too deep becomes an ellipsis.
 fn plain(value: Json<'_>, depth: u8) -> String {
-    let [string, array, map] = value.fields(["stringValue", "arrayValue", "kvlistValue"]);
-    if string.exists() {
-        string.raw().into()
-    } else if array.exists() && depth > 0 {
+    let [string, bytes, truth, double, int, array, map] = value.fields([
+        "stringValue",
+        "bytesValue",
+        "boolValue",
+        "doubleValue",
+        "intValue",
+        "arrayValue",
+        "kvlistValue",
+    ]);
+    let scalar = string.or(bytes).or(truth).or(double);
+    if scalar.exists() {
+        scalar.raw().into()
+    } else if let Ok(int) = int.raw().trim_matches('"').parse::<i64>() {
+        int.to_string()
+    } else if array.or(map).exists() && depth == 0 {
+        "\"…\"".into()
+    } else if array.exists() {
         let items = array.get("values").items().into_iter().map(|item| plain(item, depth - 1));
         format!("[{}]", items.collect::<Vec<_>>().join(","))
-    } else if map.exists() && depth > 0 {
+    } else if map.exists() {
         let members = pairs(map.get("values"))
             .map(|(key, value)| format!("\"{}\":{}", key.word(), plain(value, depth - 1)));
         format!("{{{}}}", members.collect::<Vec<_>>().join(","))

@@ -4,6 +4,7 @@ use prost::Message;
 use serde::Serialize;
 
 use super::attributes::Attributes;
+use super::census::{MOST_MESSAGES, Shape};
 use super::genai::{Producer, Span};
 use super::protobuf;
 use crate::source::json::Json;
@@ -51,14 +52,15 @@ impl Spans {
 
     /// Reads one request in protobuf.
     pub fn read_protobuf(&mut self, bytes: &[u8]) -> Result<(), String> {
-        for group in decode::<protobuf::Request>(bytes)?.resource_spans {
+        for group in decode::<protobuf::Request>(Shape::Request, bytes)?.resource_spans {
             let (resource, resource_schema) = (json(&group.resource)?, json(&group.schema_url)?);
             for scoped in group.scope_spans {
                 let (scope, scope_schema) = (json(&scoped.scope)?, json(&scoped.schema_url)?);
                 let around = [&resource, &resource_schema, &scope, &scope_schema];
                 let envelope = self.envelope(around.map(|part| Json::parse(part)))?;
                 for span in scoped.spans {
-                    self.add(&envelope, Json::parse(&json(&decode::<protobuf::Span>(&span)?)?))?;
+                    let span: protobuf::Span = decode(Shape::Span, &span)?;
+                    self.add(&envelope, Json::parse(&json(&span)?))?;
                 }
             }
         }
@@ -147,7 +149,10 @@ fn one_line(value: Json<'_>) -> String {
     value.raw().split(['\r', '\n']).map(str::trim_ascii).collect()
 }
 
-fn decode<T: Message + Default>(bytes: &[u8]) -> Result<T, String> {
+fn decode<T: Message + Default>(shape: Shape, bytes: &[u8]) -> Result<T, String> {
+    if shape.is_crowded(bytes) {
+        return Err(format!("it has over {MOST_MESSAGES} parts in one span, or around its spans"));
+    }
     T::decode(bytes).map_err(|error| format!("it is not a whole OTLP trace export: {error}"))
 }
 

@@ -12,7 +12,7 @@ use crate::model::{
     Tokens,
 };
 use crate::source::json::{Json, join};
-use crate::source::{Capture, Observations, Place, Said, TaskName};
+use crate::source::{Calls, Capture, Observations, Place, Said, TaskName};
 
 /// The service and the instrumentation that a span came from.
 pub(super) struct Producer {
@@ -104,6 +104,14 @@ impl<'a> Span<'a> {
         let service = producer.service.clone().filter(|name| !name.starts_with("unknown_service"));
         let place = Place { service, ..Place::default() };
         Capture { task: task.clone(), record: self.name.id, bytes, place, observed }
+    }
+
+    /// Notes its arguments, if it is a tool call that has them.
+    pub fn detail(&self, calls: &mut Calls) {
+        let keys = ["gen_ai.tool.call.arguments", "tool_arguments"];
+        if let Some(key) = keys.into_iter().find(|key| self.attributes.has(key)) {
+            calls.given_text(self.name.id, &self.attributes.json(key));
+        }
     }
 
     fn agent(&self, name: &str, producer: &Producer, out: &mut Observations) {
