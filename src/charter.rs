@@ -28,6 +28,10 @@ pub struct Charter {
     pub host: PublicKey,
     /// The age recipient that content is sealed to.
     pub recipient: String,
+    /// That key's number: 0 at first, and higher after each rotation.
+    pub generation: u32,
+    /// The keys before this one are retired, and nothing may be sealed to them.
+    pub oldest_generation: u32,
     /// Counts applied policies; 0 is the built-in one.
     pub policy_version: u32,
     /// The policy, as the operator wrote it.
@@ -76,11 +80,9 @@ impl Charter {
         })
     }
 
-    /// The operator's key according to an entry's charter, which proves nothing by itself.
-    pub fn claimed_operator(entry: &Entry) -> Option<PublicKey> {
-        serde_json::from_str::<Self>(note(entry)?.lines().nth(1)?)
-            .ok()
-            .map(|charter| charter.operator)
+    /// The charter in an entry, whoever signed it. This proves nothing by itself.
+    pub fn claimed(entry: &Entry) -> Option<Self> {
+        Self::unchecked(note(entry)?)
     }
 
     /// Signs this edition for the ledger.

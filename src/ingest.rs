@@ -118,7 +118,7 @@ pub fn ingest(vault: &Vault, request: &Request, observer: &dyn Observer) -> Resu
 
     let (_turn, bookmarks) = vault.take_turn(|| observer.waiting())?;
     let charter = vault.charter()?;
-    let (policy, sealer) = (charter.policy()?, Sealer::new(&charter.recipient)?);
+    let (policy, sealer) = (charter.policy()?, Sealer::new(&charter)?);
     let roots = if request.paths.is_empty() { default_folders() } else { request.paths.clone() };
     let sink = Sink::new(Vault::open(vault.folder())?, bookmarks, charter.policy_version, observer);
     let mut planner = Planner::new(vault.store(), &policy, request.project.as_deref());

@@ -8,6 +8,7 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
+use crate::charter::Charter;
 use crate::error::{Error, Result};
 use crate::model::{Digest, Hex, Id, Salt};
 use crate::redact::Clear;
@@ -48,20 +49,27 @@ impl Label {
 
 /// The vault's public key.
 #[derive(Clone)]
-pub struct Sealer(age::pq::Recipient);
+pub struct Sealer {
+    recipient: age::pq::Recipient,
+    generation: u32,
+}
 
 impl Sealer {
-    /// Reads an `age1pq1…` recipient.
-    pub fn new(recipient: &str) -> Result<Self> {
-        recipient
-            .parse()
-            .map(Self)
-            .map_err(|error| Error::unverified(format!("the vault's public key: {error}")))
+    /// The key that a charter says to seal to.
+    pub fn new(charter: &Charter) -> Result<Self> {
+        let recipient = (charter.recipient.parse())
+            .map_err(|error| Error::unverified(format!("the vault's public key: {error}")))?;
+        Ok(Self { recipient, generation: charter.generation })
+    }
+
+    /// Which of the vault's keys it is.
+    pub fn generation(&self) -> u32 {
+        self.generation
     }
 
     /// Makes an age file that only the keyring opens.
     pub fn seal(&self, label: &Label, content: &[u8]) -> Result<Vec<u8>> {
-        seal(&self.0, label, content)
+        seal(&self.recipient, label, content)
     }
 }
 

@@ -224,7 +224,7 @@ impl Audit<'_> {
         let operator = earlier
             .as_ref()
             .map(|charter| charter.operator.clone())
-            .or_else(|| Charter::claimed_operator(entry));
+            .or_else(|| Some(Charter::claimed(entry)?.operator));
         let charter = Charter::open(
             entry,
             &operator.ok_or_else(|| Error::unverified("it names no operator"))?,

@@ -46,6 +46,8 @@ pub fn create(
         operator: keyring.signing.public().clone(),
         host: host.public().clone(),
         recipient: keyring.recipient(),
+        generation: 0,
+        oldest_generation: 0,
         policy_version: 0,
         policy: String::new(),
         people: BTreeMap::new(),

@@ -36,13 +36,14 @@ pub(crate) fn announce(
     witness: Id,
     observed: Observations,
 ) -> Result<()> {
-    let (sealer, mut drafts) = (Sealer::new(&charter.recipient)?, Vec::new());
+    // The key is read under the write lock, so that no rotation can retire it meanwhile.
+    let mut writer = vault.write()?;
+    let (sealer, mut drafts) = (Sealer::new(&vault.charter()?)?, Vec::new());
     Drafter::new(&sealer, project, witness, charter.policy_version, Known::new()).draft(
         observed,
         true,
         &mut drafts,
     )?;
-    let mut writer = vault.write()?;
     for draft in &drafts {
         if matches!(&draft.leaf.record, Record::Message(copy) if vault.store().holds(copy)?) {
             return Ok(());

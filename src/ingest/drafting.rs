@@ -198,7 +198,11 @@ impl<'a> Drafter<'a> {
         };
         let sealed = content.map(|text| self.sealer.seal(&label, text.as_bytes())).transpose()?;
         let detail = Detail::with(|detail| (detail.summary, detail.handoff) = (summary, handoff));
-        Ok(Some(Draft::new(Record::Message(copy)).detail(&detail).sealed(sealed)))
+        Ok(Some(
+            Draft::new(Record::Message(copy))
+                .detail(&detail)
+                .sealed_to(self.sealer.generation(), sealed),
+        ))
     }
 
     /// Redacted first, so that the id confirms no guess at what was masked.

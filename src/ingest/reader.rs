@@ -281,7 +281,7 @@ impl<'a> Reader<'a> {
         };
         self.sink.count(|report| report.count(&chunk));
         let sealed = content.map(|content| self.sealer.seal(&label, &content)).transpose()?;
-        Ok(Draft::new(Record::Chunk(chunk)).sealed(sealed))
+        Ok(Draft::new(Record::Chunk(chunk)).sealed_to(self.sealer.generation(), sealed))
     }
 
     fn end(&self, job: &Job, progress: Progress, plain: bool) -> Result<(), Stop> {

@@ -147,7 +147,8 @@ impl Recorder {
             report.count(&chunk);
             last = Some(chunk.clone());
             let sealed = content.map(|content| terms.sealer.seal(&label, &content)).transpose()?;
-            let mut drafts = vec![Draft::new(Record::Chunk(chunk)).sealed(sealed)];
+            let mut drafts =
+                vec![Draft::new(Record::Chunk(chunk)).sealed_to(terms.sealer.generation(), sealed)];
             let mut drafter =
                 Drafter::new(&terms.sealer, project, task, terms.policy_version, Known::new())
                     .after(erasure);
@@ -172,7 +173,7 @@ impl Terms {
             serial: charter.serial,
             policy_version: charter.policy_version,
             policy: charter.policy()?,
-            sealer: Sealer::new(&charter.recipient)?,
+            sealer: Sealer::new(charter)?,
             projects: HashMap::new(),
         })
     }

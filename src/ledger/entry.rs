@@ -41,9 +41,17 @@ pub struct Leaf {
     /// SHA-256 of the age file.
     #[serde(default, skip_serializing_if = "is_default")]
     pub sealed: Option<Digest>,
+    /// Which of the vault's keys that file was sealed to.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub generation: u32,
 }
 
 impl Leaf {
+    /// A leaf with no free text and no content.
+    pub(crate) fn bare(record: Record) -> Self {
+        Self { at: Time::default(), record, detail: None, sealed: None, generation: 0 }
+    }
+
     /// When what it records happened, from first to last; else when it was written.
     pub fn activity(&self) -> (Time, Time) {
         match &self.record {
@@ -252,8 +260,7 @@ pub struct Draft {
 impl Draft {
     /// An entry with no free text and no content.
     pub fn new(record: Record) -> Self {
-        let leaf = Leaf { at: Time::default(), record, detail: None, sealed: None };
-        Self { leaf, detail: None, sealed: None }
+        Self { leaf: Leaf::bare(record), detail: None, sealed: None }
     }
 
     /// Adds its free text.
@@ -265,9 +272,10 @@ impl Draft {
         self
     }
 
-    /// Adds its content, as an age file.
+    /// Adds its content, as an age file for the key of this generation.
     #[must_use]
-    pub fn sealed(mut self, file: Option<Vec<u8>>) -> Self {
+    pub fn sealed_to(mut self, generation: u32, file: Option<Vec<u8>>) -> Self {
+        self.leaf.generation = if file.is_some() { generation } else { 0 };
         self.leaf.sealed = file.as_ref().map(|file| Digest::of(&[file]));
         self.sealed = file;
         self

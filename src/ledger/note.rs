@@ -25,6 +25,11 @@ pub struct Checkpoint {
 pub trait Statement: Serialize + DeserializeOwned {
     /// The note's first line, which keeps one kind of statement from passing for another.
     const TITLE: &'static str;
+
+    /// What a note says, with no look at its signature.
+    fn unchecked(note: &str) -> Option<Self> {
+        serde_json::from_str(note.lines().nth(1)?).ok()
+    }
 }
 
 /// An Ed25519 key that signs notes.

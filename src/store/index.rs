@@ -9,7 +9,7 @@ use super::{Store, Writer, entries, value};
 use crate::error::{Error, Result};
 use crate::ledger::{Draft, Entry, EntryKind, Leaf, Record};
 use crate::link::{CopyName, Linked, link};
-use crate::model::{Comparison, Id, Peer, State, Time};
+use crate::model::{Comparison, Id, Peer, State};
 
 /// How many rows indexing added, less those that it removed.
 #[derive(Clone, Copy, Debug, Default, Serialize)]
@@ -67,8 +67,7 @@ impl Writer<'_> {
             if !pairs.is_empty() {
                 let record = Record::Comparisons { task, pairs };
                 let index = self.append(Draft::new(record.clone()))?;
-                let leaf = Leaf { at: Time::default(), record, detail: None, sealed: None };
-                family.entries.push(Entry { index, leaf, detail: None });
+                family.entries.push(Entry { index, leaf: Leaf::bare(record), detail: None });
                 linked = link(&family.entries);
                 changed = true;
             }

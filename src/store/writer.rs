@@ -1,10 +1,13 @@
 //! Appending to the ledger.
 
+use std::ops::RangeInclusive;
+
 use rusqlite::{Transaction, TransactionBehavior};
 
 use super::Store;
+use crate::charter::Charter;
 use crate::error::{Error, Result};
-use crate::ledger::{Checkpoint, Draft, Frontier, PublicKey, SigningKey};
+use crate::ledger::{Checkpoint, Draft, EntryKind, Frontier, PublicKey, SigningKey};
 use crate::model::{Time, vocabulary};
 
 vocabulary! {
@@ -24,6 +27,8 @@ pub(crate) struct Writer<'a> {
     pub(super) frontier: Frontier,
     host: &'a SigningKey,
     operator: Option<&'a SigningKey>,
+    /// The keys that values may be sealed to, once that has been looked up.
+    generations: Option<RangeInclusive<u32>>,
 }
 
 impl Store {
@@ -49,7 +54,14 @@ impl Store {
     /// Starts a ledger.
     pub fn write_first<'a>(&'a self, host: &'a SigningKey) -> Result<Writer<'a>> {
         let transaction = Transaction::new_unchecked(&self.db, TransactionBehavior::Immediate)?;
-        Ok(Writer { store: self, transaction, frontier: Frontier::default(), host, operator: None })
+        Ok(Writer {
+            store: self,
+            transaction,
+            frontier: Frontier::default(),
+            host,
+            operator: None,
+            generations: None,
+        })
     }
 }
 
@@ -67,6 +79,9 @@ impl<'a> Writer<'a> {
     /// Appends an entry, and returns its index.
     pub fn append(&mut self, draft: Draft) -> Result<u64> {
         let Draft { mut leaf, detail, sealed } = draft;
+        if sealed.is_some() {
+            self.admit(leaf.generation)?;
+        }
         leaf.at = Time::now();
         let json = serde_json::to_string(&leaf).map_err(Error::failed)?;
         let index = self.frontier.size();
@@ -102,6 +117,25 @@ impl<'a> Writer<'a> {
         }
         self.transaction.commit()?;
         Ok(head)
+    }
+
+    /// Refuses a value that nobody could open. Whoever forged the charter could as well delete
+    /// the value, so its signature is left to the gate.
+    fn admit(&mut self, generation: u32) -> Result<()> {
+        if self.generations.is_none() {
+            let charter =
+                self.store.latest(EntryKind::Charter)?.as_ref().and_then(Charter::claimed);
+            self.generations =
+                charter.map(|charter| charter.oldest_generation..=charter.generation);
+        }
+        if self.generations.as_ref().is_some_and(|live| live.contains(&generation)) {
+            return Ok(());
+        }
+        let message = format!(
+            "a value is sealed to key {generation}, which this vault has retired or never had"
+        );
+        Err(Error::failed(message)
+            .hint("record it again from its source, which seals it to the current key"))
     }
 
     /// Binding a value makes SQLite copy it twice, which a large one cannot afford.
