@@ -10,7 +10,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result};
-use crate::ledger::{Detail, Draft, Entry, PublicKey, Record, SigningKey, Statement};
+use crate::ledger::{Checkpoint, Detail, Draft, Entry, PublicKey, Record, SigningKey, Statement};
 use crate::model::{Id, Name};
 use crate::policy::Policy;
 use crate::redact::Clear;
@@ -110,6 +110,11 @@ impl Charter {
     /// The name of the ledger.
     pub fn origin(&self) -> String {
         self.host.name()
+    }
+
+    /// The checkpoint in a note, if it is of this ledger and the host or the operator signed it.
+    pub fn open_checkpoint(&self, note: &str) -> Option<Checkpoint> {
+        [&self.host, &self.operator].iter().find_map(|key| key.open_checkpoint(&self.origin(), note))
     }
 
     /// The policy in force.

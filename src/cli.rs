@@ -1,5 +1,6 @@
 //! The command line: a file for each command, with its arguments and its printing and no more.
 
+mod backup;
 mod check;
 mod connect;
 mod context;
@@ -110,6 +111,10 @@ enum Command {
     Key(key::Key),
     /// Unlock the keyring, and decrypt for reviewers as policy allows
     Serve(serve::Serve),
+    /// Copy the live vault and its locked keyring to one file, and verify the copy
+    Backup(backup::Backup),
+    /// Put a backup into an empty folder, and say what it lacks
+    Restore(backup::Restore),
     /// Accept a vault that was put back from an older copy
     Accept(verify::Accept),
     /// Sign in to a server; the first time, with --code
@@ -176,6 +181,8 @@ impl Cli {
             Command::Erase(erase) => erase.run(&context.local()?),
             Command::Prune(prune) => prune.run(&context.local()?),
             Command::Serve(serve) => serve.run(&context.local()?),
+            Command::Backup(backup) => backup.run(&context.local()?),
+            Command::Restore(restore) => restore.run(&context.local()?),
             Command::Accept(accept) => accept.run(&context.local()?),
             Command::Login(login) => login.run(context),
             Command::Logout => login::logout(context),

@@ -125,7 +125,10 @@ impl Judge<'_> {
                     Act::Export if event.export.as_ref().is_none_or(reaches) => {
                         remains.exports.add(entry.index);
                     }
-                    Act::Backup => remains.backups.add(entry.index),
+                    // A backup's second entry counts only where its first came too early to.
+                    Act::Backup if event.follows.is_none_or(|began| began < first) => {
+                        remains.backups.add(entry.index);
+                    }
                     _ => {}
                 }
             }

@@ -11,6 +11,7 @@
 
 pub mod address;
 pub mod api;
+pub mod backup;
 pub mod charter;
 mod check;
 pub mod cli;

@@ -1,6 +1,7 @@
 //! What can be asked of a vault. Each operation is written once, here; a front only reads its
 //! arguments and prints its items.
 
+mod backup;
 mod check;
 mod explain;
 mod export;
@@ -22,6 +23,7 @@ use serde::de::DeserializeOwned;
 
 use crate::error::Result;
 use crate::gate::Intent;
+pub use backup::{Backup, Restore, Restored};
 pub use check::Check;
 pub use explain::{Cost, Delivery, Explain, Explanation, Link, Origin, Share, Step, Stretch};
 pub use export::{Export, ExportPart};

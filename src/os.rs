@@ -54,6 +54,16 @@ pub(crate) fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
     file.replace(path)
 }
 
+/// Gives a file or folder another name on the same disk, durably, and fails if that is taken.
+pub(crate) fn rename_new(from: &Path, to: &Path) -> io::Result<()> {
+    // Not every file system that takes backups can do both in one step.
+    if to.symlink_metadata().is_ok() {
+        return Err(io::ErrorKind::AlreadyExists.into());
+    }
+    fs::rename(from, to)?;
+    File::open(folder_of(to))?.sync_all()
+}
+
 /// A private file that disappears unless it is given its name.
 pub(crate) struct PendingFile(NamedTempFile);
 

@@ -70,6 +70,14 @@ impl Store {
         Ok(self.db.is_autocommit().then(|| self.db.unchecked_transaction()).transpose()?)
     }
 
+    /// Writes the database as it stands to an empty file. No free page goes with it, and so
+    /// nothing that was deleted.
+    pub fn copy_to(&self, path: &Path) -> Result<()> {
+        let name = std::path::absolute(path)?.into_os_string().into_encoded_bytes();
+        self.db.execute("VACUUM INTO CAST(? AS TEXT)", [name])?;
+        Ok(Self::connect(path)?.db.execute_batch("PRAGMA journal_mode = WAL")?)
+    }
+
     fn connect(path: &Path) -> Result<Self> {
         let db = Connection::open_with_flags(
             path,

@@ -105,6 +105,25 @@ impl Vault {
         Self::open(folder)
     }
 
+    /// Copies to an empty folder all that a restored vault needs, but for the keyring.
+    pub(crate) fn copy_to(&self, folder: &Path) -> Result<()> {
+        let (host, policy) = (self.folder.join(HOST_KEY), self.charter()?.policy);
+        os::write_new(&folder.join(HOST_KEY), &fs::read(&host).at(&host)?).at(folder)?;
+        os::write_new(&Self::spare_policy(folder), policy.as_bytes()).at(folder)?;
+        os::write_new(&folder.join(DATABASE), &[]).at(folder)?;
+        self.store.copy_to(&folder.join(DATABASE))
+    }
+
+    /// Moves every file to another folder. There is no vault there until the last has arrived.
+    pub(crate) fn move_to(self, folder: &Path) -> Result<()> {
+        drop(self.store);
+        let names = fs::read_dir(&self.folder)?.map(|file| Ok(file?.file_name()));
+        let mut names = names.collect::<Result<Vec<_>>>()?;
+        names.sort_by_key(|name| name == DATABASE);
+        let rename = |name| os::rename_new(&self.folder.join(name), &folder.join(name));
+        names.iter().try_for_each(rename).at(folder)
+    }
+
     /// The folder that holds `vault.db`.
     pub fn folder(&self) -> &Path {
         &self.folder

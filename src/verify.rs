@@ -98,9 +98,7 @@ fn check_ledger(vault: &Vault, kept: &[String]) -> Result<Verified> {
     )?;
     let mut anchored = operator.size;
     for note in kept {
-        let earlier = [&charter.host, &charter.operator]
-            .into_iter()
-            .find_map(|key| key.open_checkpoint(&charter.origin(), note));
+        let earlier = charter.open_checkpoint(note);
         let earlier = earlier.ok_or_else(|| Error::unverified("this vault's keys did not sign that checkpoint: it was altered, is another vault's, or the vault was replaced"))?;
         let (then, now) = (earlier.size, head.size);
         ensure(

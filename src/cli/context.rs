@@ -68,6 +68,12 @@ impl Context {
 
     /// Starts a file that the user named, unless it would replace the vault or a key to it.
     pub fn output_file(&self, path: &Path) -> Result<OutputFile> {
+        self.check_output(path)?;
+        OutputFile::new(path)
+    }
+
+    /// Fails if a file of that name would be among the vault's own, or a key to it.
+    pub fn check_output(&self, path: &Path) -> Result<()> {
         let ours = [
             self.folder().ok(),
             self.keyring_folder().ok(),
@@ -81,7 +87,7 @@ impl Context {
             let error = Error::usage("that is where the vault or a key to it is kept");
             return Err(error.hint("name a file somewhere else")).at(path);
         }
-        OutputFile::new(path)
+        Ok(())
     }
 
     pub fn open_vault(&self) -> Result<Vault> {
@@ -181,6 +187,11 @@ impl Context {
     }
 
     pub fn unlock(&self, vault: &Vault, intent: Intent<'_>) -> Result<Gate> {
+        self.unlock_in(&self.keyring_folder()?, vault, intent)
+    }
+
+    /// Unlocks the keyring in another folder than the usual one.
+    pub fn unlock_in(&self, keyring: &Path, vault: &Vault, intent: Intent<'_>) -> Result<Gate> {
         // An option on the command line outranks the other's variable.
         let prefer_passphrase = !is_typed(self.identity.as_ref(), "AUDIT_VAULT_IDENTITY")
             && is_typed(self.passphrase_file.as_ref(), "AUDIT_VAULT_PASSPHRASE_FILE");
@@ -192,7 +203,7 @@ impl Context {
                     .hint("the operator gives --identity FILE or --passphrase-file FILE; a reviewer gives --server URL")
             }),
         };
-        Gate::unlock(vault, &self.keyring_folder()?, lock, intent)
+        Gate::unlock(vault, keyring, lock, intent)
     }
 }
 

@@ -24,7 +24,7 @@ pub(super) fn run(context: &Context, trail: &Trail) -> Result<()> {
 }
 
 /// The actor's words in quotes, then the vault's.
-fn account(entry: &TrailEntry) -> String {
+pub(super) fn account(entry: &TrailEntry) -> String {
     let remarks = Some(entry.remarks())
         .filter(|remarks| !remarks.is_empty())
         .map(|remarks| format!("({remarks})"));

@@ -86,7 +86,7 @@ impl Accept {
 }
 
 /// Checks only the form. Whose it is, the vault has to say.
-fn read_checkpoint(path: &Path) -> Result<String> {
+pub(super) fn read_checkpoint(path: &Path) -> Result<String> {
     let text = text::read_note(path)?;
     let note = signed_note::Note::from_bytes(text.as_bytes());
     if note.is_ok_and(|note| tlog_tiles::Checkpoint::from_bytes(note.text()).is_ok()) {

@@ -221,7 +221,7 @@ impl Mapper<'_> {
             Act::SignIn => (LOGON, session()),
             Act::SignOut => (LOGOFF, session()),
             Act::Init => (ENTITY_CREATE, entity(self.origin.clone())),
-            Act::Accept => (ENTITY_UPDATE, entity(self.origin.clone())),
+            Act::Accept | Act::Restore => (ENTITY_UPDATE, entity(self.origin.clone())),
             Act::ApplyPolicy => (ENTITY_UPDATE, entity(format!("policy {}", event.policy_version))),
             Act::Approve | Act::Deny => (
                 ENTITY_UPDATE,
@@ -249,7 +249,7 @@ impl Mapper<'_> {
         own["reason"] = json!(entry.reason);
         let severity = match (event.action, event.outcome) {
             (Act::Open | Act::Export, Verdict::Allowed) if event.break_glass => HIGH,
-            (Act::Accept | Act::SourceChanged | Act::Erase | Act::Release, _)
+            (Act::Accept | Act::Restore | Act::SourceChanged | Act::Erase | Act::Release, _)
             | (_, Verdict::Failed) => MEDIUM,
             (_, Verdict::Denied) => LOW,
             _ => INFORMATIONAL,

@@ -97,21 +97,29 @@ impl Gate {
             return Err(not_operator());
         }
         verify::verify(vault.folder(), &[])?;
+        let seen = self.witness.recall(&self.keyring.signing).ok();
+        self.adopt(vault, caller, intent, seen.map_or(0, |seen| seen.serial), |size| match seen {
+            Some(seen) => format!("the gate had seen {} entries and found {size}", seen.head.size),
+            None => "the gate had lost its record of what it had seen".to_owned(),
+        })
+    }
+
+    /// Logs that a verified vault is the one to go on with. `cause` is told the ledger's size.
+    pub(super) fn adopt(
+        &self,
+        vault: &Vault,
+        caller: &Caller,
+        intent: Intent<'_>,
+        last_lost_serial: u64,
+        cause: impl FnOnce(u64) -> String,
+    ) -> Result<()> {
         let operator = &self.keyring.signing;
         let mut writer = vault.write()?;
         let mut authority = Authority::new(vault.charter_of(operator.public())?)?;
-        let seen = self.witness.recall(operator).ok();
         // Past every serial that was lost, so that none of those editions can be brought back.
-        let serial = authority.charter.serial.max(seen.map_or(0, |seen| seen.serial)) + 1;
+        let serial = authority.charter.serial.max(last_lost_serial) + 1;
         authority.charter.serial = serial;
-        let cause = match seen {
-            Some(seen) => format!(
-                "the gate had seen {} entries and found {}",
-                seen.head.size,
-                writer.head().size
-            ),
-            None => "the gate had lost its record of what it had seen".to_owned(),
-        };
+        let cause = cause(writer.head().size);
         writer.countersign(operator);
         writer.append(authority.charter.draft(operator)?)?;
         writer.append(

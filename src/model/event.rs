@@ -272,6 +272,8 @@ vocabulary! {
         Prune = "prune",
         /// The vault was copied to a backup
         Backup = "backup",
+        /// The vault was put back from a backup
+        Restore = "restore",
         /// A hook could not record a delegation
         Gap = "gap",
         /// The operator added a way to unlock the keyring

@@ -5,6 +5,7 @@
 mod a2a;
 mod access;
 mod approvals;
+mod backup;
 mod bad_input;
 mod browse;
 mod bundles;

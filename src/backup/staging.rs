@@ -1,0 +1,40 @@
+//! Where a backup or a restored vault is put together.
+
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+
+use crate::error::{AtPath, Error, Result};
+use crate::os;
+
+/// A private folder that goes when this does. Its name is fixed, so that the next run clears what
+/// a killed one left.
+pub(crate) struct Staging {
+    path: PathBuf,
+    _turn: File,
+}
+
+impl Staging {
+    pub fn new(path: PathBuf) -> Result<Self> {
+        os::create_private_folder(&path).at(&path)?;
+        let turn = File::open(&path).at(&path)?;
+        if path.is_symlink() || turn.try_lock().is_err() {
+            let error = Error::failed("something else is using this folder");
+            return Err(error.hint("wait for the other command to finish")).at(&path);
+        }
+        for left in fs::read_dir(&path).at(&path)? {
+            let left = left.at(&path)?.path();
+            fs::remove_file(&left).or_else(|_| fs::remove_dir_all(&left)).at(&left)?;
+        }
+        Ok(Self { path, _turn: turn })
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+}
+
+impl Drop for Staging {
+    fn drop(&mut self) {
+        let _ = fs::remove_dir_all(&self.path);
+    }
+}
