@@ -114,7 +114,9 @@ impl Charter {
 
     /// The checkpoint in a note, if it is of this ledger and the host or the operator signed it.
     pub fn open_checkpoint(&self, note: &str) -> Option<Checkpoint> {
-        [&self.host, &self.operator].iter().find_map(|key| key.open_checkpoint(&self.origin(), note))
+        [&self.host, &self.operator]
+            .iter()
+            .find_map(|key| key.open_checkpoint(&self.origin(), note))
     }
 
     /// The policy in force.

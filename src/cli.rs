@@ -29,6 +29,7 @@ mod reviewer;
 mod serve;
 mod show;
 mod status;
+mod sweep;
 mod trail;
 mod tree;
 mod verify;
@@ -111,6 +112,8 @@ enum Command {
     Key(key::Key),
     /// Unlock the keyring, and decrypt for reviewers as policy allows
     Serve(serve::Serve),
+    /// Remove old source logs, each once its sealed copy has proved equal
+    Sweep(sweep::Sweep),
     /// Copy the live vault and its locked keyring to one file, and verify the copy
     Backup(backup::Backup),
     /// Put a backup into an empty folder, and say what it lacks
@@ -181,6 +184,7 @@ impl Cli {
             Command::Erase(erase) => erase.run(&context.local()?),
             Command::Prune(prune) => prune.run(&context.local()?),
             Command::Serve(serve) => serve.run(&context.local()?),
+            Command::Sweep(sweep) => sweep.run(&context.local()?),
             Command::Backup(backup) => backup.run(&context.local()?),
             Command::Restore(restore) => restore.run(&context.local()?),
             Command::Accept(accept) => accept.run(&context.local()?),

@@ -99,6 +99,12 @@ impl Judge<'_> {
         }))
     }
 
+    /// Whether a hold covers this root's tree.
+    pub fn is_held(&self, root: Id) -> Result<bool> {
+        Ok(!self.charter.holds.is_empty()
+            && self.tree(root)?.is_some_and(|tree| self.hold_on(&tree).is_some()))
+    }
+
     /// Where text of these trees may remain once they are erased.
     pub fn remains(&self, trees: &[Doomed]) -> Result<Remains> {
         let ids: BTreeSet<_> = trees.iter().flat_map(|tree| &tree.ids).collect();
@@ -178,14 +184,17 @@ impl Judge<'_> {
         Ok(Some(tree))
     }
 
-    fn obstacle(&self, tree: &Doomed) -> Option<String> {
-        let hold = self.charter.holds.iter().find(|(_, held)| match held {
+    fn hold_on(&self, tree: &Doomed) -> Option<(&u64, &Held)> {
+        self.charter.holds.iter().find(|(_, held)| match held {
             Held::Task(task) => tree.ids.contains(task),
             Held::Project(project) => {
                 tree.projects.iter().any(|own| own.as_str().eq_ignore_ascii_case(project.as_str()))
             }
-        });
-        if let Some((number, held)) = hold {
+        })
+    }
+
+    fn obstacle(&self, tree: &Doomed) -> Option<String> {
+        if let Some((number, held)) = self.hold_on(tree) {
             return Some(format!("it is under hold {number}, on {held}"));
         }
         let minimums = tree.projects.iter().filter_map(|project| {

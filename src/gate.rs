@@ -14,6 +14,7 @@ mod messages;
 mod retention;
 mod setup;
 mod sign_in;
+mod sweep;
 mod transcript;
 mod witness;
 

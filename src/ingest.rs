@@ -27,7 +27,7 @@ use crate::store::Growth;
 use crate::vault::Vault;
 use crate::{os, source, sync};
 pub(crate) use announce::{announce, project_of};
-pub(crate) use compare::logs_of;
+pub(crate) use compare::{logs_of, opening};
 pub(crate) use drafting::is_provider_ciphertext;
 use plan::{Job, Planner};
 pub(crate) use plan::{fixed_project, unrecorded};

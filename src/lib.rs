@@ -38,6 +38,7 @@ pub mod server;
 mod source;
 pub mod status;
 mod store;
+pub mod sweep;
 mod sync;
 mod text;
 mod vault;

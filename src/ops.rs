@@ -15,6 +15,7 @@ mod requests;
 mod retention;
 mod session;
 mod show;
+mod sweep;
 mod trail;
 mod tree;
 
@@ -37,6 +38,7 @@ pub use requests::{Answer, OpenRequest, RequestStatus, Requests};
 pub use retention::{AddHold, Erase, Hold, ListHolds, Preview, Prune, ReleaseHold};
 pub use session::Session;
 pub use show::{Show, TaskDetail};
+pub use sweep::Sweep;
 pub use trail::Trail;
 pub use tree::{Branch, Tree};
 

@@ -1,5 +1,7 @@
 //! Everything that only works on Unix.
 
+mod pinned;
+
 use std::fs::{self, DirBuilder, File, OpenOptions, Permissions};
 use std::io::{self, Write};
 use std::os::unix::fs::{DirBuilderExt, FileTypeExt, MetadataExt, OpenOptionsExt, PermissionsExt};
@@ -14,6 +16,7 @@ pub(crate) use tokio::net::UnixStream;
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::model::Time;
+pub(crate) use pinned::{FileState, PinnedFile, open_files};
 
 /// Makes a folder and those above it. Any that are new only their owner can enter.
 pub(crate) fn create_folders(path: &Path) -> io::Result<()> {

@@ -220,7 +220,10 @@ impl Input {
 
     /// A side file is taken as it is, whatever it holds.
     pub(crate) fn open(path: &Path, role: FileRole) -> io::Result<Self> {
-        let mut file = File::open(path)?;
+        Self::new(File::open(path)?, role)
+    }
+
+    pub(crate) fn new(mut file: File, role: FileRole) -> io::Result<Self> {
         let mut magic = Vec::new();
         (&mut file).take(4).read_to_end(&mut magic)?;
         file.rewind()?;

@@ -3,14 +3,13 @@
 use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::fs::{self, File};
-use std::io::{self, BufReader, BufWriter, Read, Write};
+use std::io::{self, BufReader, BufWriter, Write};
 use std::path::{Component, Path, PathBuf};
 
-use sha2::{Digest as _, Sha256};
 use walkdir::WalkDir;
 
 use crate::error::{Error, Result};
-use crate::model::{Digest, Hex};
+use crate::model::Digest;
 use crate::os;
 
 pub(crate) const SUMS: &str = "SHA256SUMS";
@@ -32,7 +31,7 @@ pub(crate) fn list(folder: &Path) -> Result<Digests> {
         let file = file.map_err(Error::failed)?;
         if file.file_type().is_file() {
             let name = file.path().strip_prefix(folder).map_err(Error::failed)?;
-            let digest = copy(&mut File::open(file.path())?, &mut io::sink())?;
+            let digest = Digest::of_copy(File::open(file.path())?, io::sink())?;
             digests.insert(name.to_string_lossy().into_owned(), digest);
         }
     }
@@ -92,17 +91,7 @@ fn read<W: Write>(archive: &Path, create: impl Fn(&Path) -> io::Result<W>) -> Re
         if !kind.is_file() || !stays_inside || name.is_empty() || digests.contains_key(&name) {
             return Err(damaged(format_args!("`{name}` has no place in one")));
         }
-        digests.insert(name, copy(&mut entry, &mut create(&path)?)?);
+        digests.insert(name, Digest::of_copy(&mut entry, create(&path)?)?);
     }
     Ok(digests)
-}
-
-fn copy(from: &mut impl Read, to: &mut impl Write) -> io::Result<Digest> {
-    let (mut hasher, mut buffer) = (Sha256::new(), Vec::with_capacity(BUFFER));
-    while from.take(BUFFER as u64).read_to_end(&mut buffer)? > 0 {
-        hasher.update(&buffer);
-        to.write_all(&buffer)?;
-        buffer.clear();
-    }
-    Ok(Hex(hasher.finalize().into()))
 }

@@ -1,5 +1,6 @@
 //! `vault open`
 
+use std::fs::File;
 use std::io::{self, IsTerminal, Write};
 use std::path::{Component, Path, PathBuf};
 
@@ -11,10 +12,13 @@ use super::prompt;
 use super::show::{ends, remarks};
 use crate::error::{AtPath, Error, Result};
 use crate::gate::{FilePart, Files, Opened};
-use crate::model::{Id, State};
+use crate::model::{Digest, Id, State};
 use crate::ops;
 use crate::os::{self, PendingFile};
 use crate::text::escape;
+
+const INEXACT: &str =
+    "Secrets or erased turns were left out, so these are not the source's exact bytes.";
 
 #[derive(clap::Args)]
 pub(super) struct Open {
@@ -104,23 +108,27 @@ fn print_files(context: &Context, request: &ops::OpenFiles) -> Result<()> {
         out.raw(escape(&text, &['\n', '\t']).as_bytes())
     })?;
     if masked {
-        note("Secrets or erased turns were left out, so these are not the source's exact bytes.");
+        note(INEXACT);
     }
     Ok(())
 }
 
 fn write_files(context: &Context, request: &ops::OpenFiles, folder: &Path) -> Result<()> {
-    let mut written = Vec::new();
+    let (mut written, mut masked) = (Vec::new(), false);
     let mut close = |open: Option<(Id, PathBuf, PendingFile)>| -> Result<()> {
         let Some((_, path, file)) = open else { return Ok(()) };
-        file.create(&path).at(&path).map_err(|error| {
-            error.hint("nothing is overwritten; name another folder with --out")
-        })?;
+        // A sweep may have left some of a tree's files.
+        if !is_same(file.path(), &path) {
+            file.create(&path).at(&path).map_err(|error| {
+                error.hint("nothing is overwritten; name another folder with --out")
+            })?;
+        }
         written.push(path.to_string_lossy().into_owned());
         Ok(())
     };
     let mut open: Option<(Id, PathBuf, PendingFile)> = None;
     context.run(request, |part| {
+        masked |= part.masked;
         close(open.take_if(|(file, ..)| *file != part.file))?;
         let (_, path, file) = match &mut open {
             Some(open) => open,
@@ -129,10 +137,18 @@ fn write_files(context: &Context, request: &ops::OpenFiles, folder: &Path) -> Re
         file.write_all(&part.bytes.0).at(path)
     })?;
     close(open)?;
+    if masked {
+        note(INEXACT);
+    }
     Output::one(context.json, &serde_json::json!({ "files": written }), |out| {
         written.iter().try_for_each(|path| out.line(path))?;
         out.line(format_args!("Wrote {}, in plain text.", counted(written.len() as u64, "file")))
     })
+}
+
+fn is_same(ours: &Path, theirs: &Path) -> bool {
+    let digest = |path| File::open(path).and_then(|file| Digest::of_copy(file, io::sink()));
+    theirs.is_file() && matches!((digest(ours), digest(theirs)), (Ok(a), Ok(b)) if a == b)
 }
 
 fn begin(folder: &Path, part: &FilePart) -> Result<(Id, PathBuf, PendingFile)> {

@@ -216,7 +216,7 @@ impl Mapper<'_> {
         };
         let session = || json!({ "user": user, "src_endpoint": endpoint, "service": { "name": self.origin } });
         let (kind, mut fields) = match event.action {
-            Act::Open | Act::VerifyDeep => (STORE_DECRYPT, store()),
+            Act::Open | Act::VerifyDeep | Act::Sweep => (STORE_DECRYPT, store()),
             Act::Read | Act::Export | Act::Backup => (STORE_READ, store()),
             Act::SignIn => (LOGON, session()),
             Act::SignOut => (LOGOFF, session()),

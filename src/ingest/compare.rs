@@ -120,8 +120,18 @@ pub(crate) fn logs_of(tasks: &[Task], roots: &[PathBuf]) -> Result<Vec<PathBuf>>
     Ok(logs.map(walkdir::DirEntry::into_path).collect::<BTreeSet<_>>().into_iter().collect())
 }
 
+/// What the start of a log says, which is where it names its parent or its original.
+pub(crate) fn opening(path: &Path) -> Observations {
+    const OPENING: u64 = 256 << 10;
+
+    let mut opening = Observations::default();
+    // If it cannot be read, whoever reads the rest will say so.
+    let _ = skim(path, OPENING, |observed| opening.absorb(observed));
+    opening
+}
+
 /// Parses up to `limit` bytes of a log, and hands over what they say, a stretch at a time.
-pub(super) fn skim(path: &Path, limit: u64, mut each: impl FnMut(Observations)) -> io::Result<()> {
+fn skim(path: &Path, limit: u64, mut each: impl FnMut(Observations)) -> io::Result<()> {
     let Identified::Log(log) = source::identify(path)? else { return Ok(()) };
     let Some(mut parser) = log.parser else {
         each(log.observed);

@@ -6,7 +6,7 @@ use std::io;
 use std::sync::Arc;
 
 use super::bookmark::{Bookmark, Since, path_id};
-use super::compare::skim;
+use super::compare::opening;
 use super::drafting::Known;
 use super::erased;
 use super::history::Version;
@@ -17,7 +17,7 @@ use crate::ledger::{EntryKind, Record};
 use crate::model::{Chunk, FileRole, Id, Source, Time};
 use crate::policy::{ContentMode, Policy, Project};
 use crate::redact::Clear;
-use crate::source::{self, Identified, Log, Observations, PARSER_VERSION};
+use crate::source::{self, Identified, Log, PARSER_VERSION};
 use crate::store::{Erasure, Store};
 use crate::vault::Vault;
 
@@ -160,13 +160,7 @@ impl<'a> Planner<'a> {
     }
 
     fn erasure(&self, found: &Found, metadata: &Metadata, log: &Log) -> Result<Option<Erasure>> {
-        /// A log names its parent or its original within this many bytes.
-        const OPENING: u64 = 256 << 10;
-
-        let mut opening = Observations::default();
-        // If it cannot be read, the reader will say so.
-        let _ = skim(&found.path, OPENING, |observed| opening.absorb(observed));
-        let mut kin = erased::kin(self.store, &opening)?;
+        let mut kin = erased::kin(self.store, &opening(&found.path))?;
         kin.extend(log.session.as_ref().map(|session| session.id));
         let Some(erasure) = erased::covering(self.store, log.task.id, kin)? else {
             return Ok(None);

@@ -1,6 +1,7 @@
 //! Ids, digests, salts and other bytes.
 
 use std::fmt;
+use std::io::{self, Read, Write};
 use std::str::FromStr;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -54,6 +55,19 @@ impl Digest {
     /// SHA-256 over the parts, one after another.
     pub fn of(parts: &[&[u8]]) -> Self {
         Self(parts.iter().fold(Sha256::new(), Sha256::chain_update).finalize().into())
+    }
+
+    /// Copies a stream, and returns its SHA-256.
+    pub fn of_copy(mut from: impl Read, mut to: impl Write) -> io::Result<Self> {
+        const STRETCH: u64 = 1 << 20;
+
+        let (mut hasher, mut buffer) = (Sha256::new(), Vec::new());
+        while (&mut from).take(STRETCH).read_to_end(&mut buffer)? > 0 {
+            hasher.update(&buffer);
+            to.write_all(&buffer)?;
+            buffer.clear();
+        }
+        Ok(Self(hasher.finalize().into()))
     }
 
     /// SHA-256 over some ids, one after another.

@@ -274,6 +274,8 @@ vocabulary! {
         Backup = "backup",
         /// The vault was put back from a backup
         Restore = "restore",
+        /// Source logs were compared with their sealed copies, and removed
+        Sweep = "sweep",
         /// A hook could not record a delegation
         Gap = "gap",
         /// The operator added a way to unlock the keyring

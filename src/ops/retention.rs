@@ -212,7 +212,7 @@ impl Session<'_> {
         }
     }
 
-    fn judging<T>(
+    pub(super) fn judging<T>(
         &self,
         policy: Option<&Policy>,
         work: impl FnOnce(Judge<'_>) -> Result<T>,

@@ -32,4 +32,5 @@ mod proofs;
 mod redact;
 mod serve;
 mod support;
+mod sweep;
 mod tampering;

@@ -107,8 +107,8 @@ class Machine(ABC):
         """Writes the settings that the developer had before the vault."""
 
     @abstractmethod
-    def prompt(self, text: str) -> str:
-        """Runs a session to its end, and returns what the client printed."""
+    def prompt(self, text: str, resume: str | None) -> str:
+        """Runs a new or resumed session to its end, and returns what the client printed."""
 
     def run(self, command: list[str], env: dict[str, str], *, check: bool = True) -> subprocess.CompletedProcess[str]:
         done = subprocess.run(
@@ -145,12 +145,17 @@ class Machine(ABC):
         files = (file for file in self.settings.iterdir() if file.suffix in (".json", ".toml"))
         return {file.name: file.read_bytes() for file in files}
 
-    def session(self, root: Agent) -> Model:
+    def files_holding(self, text: str) -> dict[str, bytes]:
+        """The client's files that have this text in the clear, by their path in its folder."""
+        files = {file: file.read_bytes() for file in self.settings.rglob("*") if file.is_file()}
+        return {str(file.relative_to(self.settings)): held for file, held in files.items() if text.encode() in held}
+
+    def session(self, root: Agent, resume: str | None = None) -> Model:
         """Plays the script, and requires that the session ends normally, with the root's reply."""
         with self.model_type(root) as model:
             threading.Thread(target=model.serve_forever, args=(0.05,)).start()
             try:
-                printed = self.prompt(root.brief)
+                printed = self.prompt(root.brief, resume)
             finally:
                 model.shutdown()
         assert printed.strip().endswith(root.reply), f"the session ended with {printed!r}"
@@ -168,8 +173,9 @@ class Codex(Machine):
         config = CODEX_CONFIG.format(model=self.model_name, url=URL, project=self.project)
         (self.settings / "config.toml").write_text(config)
 
-    def prompt(self, text: str) -> str:
-        return self.run(["codex", "exec", text], {"SCRIPTED_KEY": "dummy"}).stdout
+    def prompt(self, text: str, resume: str | None) -> str:
+        resuming = ["resume", resume] if resume else []
+        return self.run(["codex", "exec", *resuming, text], {"SCRIPTED_KEY": "dummy"}).stdout
 
 
 class Claude(Machine):
@@ -181,11 +187,12 @@ class Claude(Machine):
     def configure(self) -> None:
         (self.settings / "settings.json").write_text(CLAUDE_SETTINGS)
 
-    def prompt(self, text: str) -> str:
+    def prompt(self, text: str, resume: str | None) -> str:
+        resuming = ["--resume", resume] if resume else []
         env = {
             "ANTHROPIC_BASE_URL": URL,
             "ANTHROPIC_API_KEY": "dummy",
             "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
             "CLAUDE_CODE_MAX_RETRIES": "0",
         }
-        return self.run(["claude", "-p", text], env).stdout
+        return self.run(["claude", *resuming, "-p", text], env).stdout

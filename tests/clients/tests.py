@@ -1,5 +1,6 @@
 """End-to-end tests with the real clients. Start them with `run`, which isolates them."""
 
+import shutil
 import sys
 import tempfile
 import threading
@@ -208,6 +209,48 @@ class Connection(Case):
 
     def test_old_codex_readable_by_v1(self) -> None:
         self.check(OLD_CODEX, "--readable", "v1")
+
+
+class Resume(Case):
+    def check(self, client: Client, other_copies: list[str]) -> None:
+        """A swept tree is put back, then again into an emptied folder, and each time the client goes on from it."""
+        machine, first = self.machine(client), three_generations()
+        session = machine.session(first).native_id(first)
+        machine.vault("ingest")
+        due = [Path(file["path"]) for file in machine.rows("sweep", "--older-than", "0s", "--dry-run")]
+        logs = {path: path.read_bytes() for path in due}
+        self.assertEqual({file["kept"] for file in machine.rows("sweep", "--older-than", "0s", "--yes")}, {None})
+        self.assertEqual([path for path in logs if path.exists()], [])
+        left = {name.removesuffix("-wal") for name in machine.files_holding(first.brief)}
+        self.assertCountEqual(left, other_copies, "docs/backups.md lists these")
+
+        for forgetful in (False, True):
+            if forgetful:
+                machine.vault("sweep", "--older-than", "0s", "--yes")
+                shutil.rmtree(machine.settings)
+                machine.settings.mkdir()
+                machine.configure()
+            machine.vault(
+                "open", session, "--tree", "--transcript", "--out", str(machine.settings), "--reason", "Go on"
+            )
+            self.assertEqual({path: path.read_bytes() for path in logs}, logs)
+            again = Agent("root", f"Is it done? ({forgetful})", f"It is done. ({forgetful})")
+            model = machine.session(again, resume=session)
+            self.assertEqual(model.native_id(again), session)
+            self.assertTrue(model.heard(again, first.brief) and model.heard(again, first.reply))
+            machine.vault("ingest")
+            self.assertIn(again.reply, [m["text"] for m in machine.rows("open", session, "--reason", "Test")])
+            logs = {path: path.read_bytes() for path in logs}
+        self.assertEqual(len(machine.rows("list")), 3)
+
+    def test_claude(self) -> None:
+        self.check(CLAUDE, [])
+
+    def test_codex(self) -> None:
+        self.check(CODEX, [])
+
+    def test_old_codex(self) -> None:
+        self.check(OLD_CODEX, [])
 
 
 if __name__ == "__main__":

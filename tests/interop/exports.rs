@@ -125,6 +125,7 @@ fn eventful() -> Sandbox {
     sandbox.ok(&format!("erase {} --reason test --identity key --yes", changed.id));
     sandbox.apply("[projects.billing]\nretain = '1d'");
     sandbox.ok("prune --identity key --yes");
+    sandbox.ok("sweep --older-than 0s --identity key --yes");
     sandbox.ok("backup backup.tar --identity key");
     std::fs::remove_dir_all(sandbox.path("vault")).unwrap();
     sandbox.ok("restore backup.tar --identity key");

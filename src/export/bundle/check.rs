@@ -6,12 +6,11 @@ use std::io::{self, BufReader, Read};
 use std::path::Path;
 
 use serde::Serialize;
-use sha2::{Digest as _, Sha256};
 
 use super::{CHECKPOINT, Line, MANIFEST, Manifest, content_name};
 use crate::error::{AtPath, Error, ErrorKind, Result};
 use crate::ledger::{self, Leaf, PublicKey};
-use crate::model::{Actor, Digest, Exported, Hex, Id, Time};
+use crate::model::{Actor, Digest, Exported, Id, Time};
 
 /// No note is larger.
 const MOST_NOTE_BYTES: u64 = 1 << 20;
@@ -63,9 +62,12 @@ fn check_readable(path: &Path, signer: &PublicKey) -> Result<Checked> {
             file.take(MOST_NOTE_BYTES).read_to_end(&mut note)?;
             notes.insert(name.to_owned(), String::from_utf8(note.clone()).map_err(Error::failed)?);
         }
-        ensure(digests.insert(name.to_owned(), digest(note.chain(file))?).is_none(), || {
-            format!("it has two files called {name}")
-        })
+        ensure(
+            digests
+                .insert(name.to_owned(), Digest::of_copy(note.chain(file), io::sink())?)
+                .is_none(),
+            || format!("it has two files called {name}"),
+        )
     })?;
     let note = |name| notes.get(name).map_or("", String::as_str);
     let manifest: Manifest = signer
@@ -190,16 +192,6 @@ impl<R: Read> Read for Inked<R> {
 
 fn ink(bytes: &[u8]) -> usize {
     bytes.iter().filter(|byte| **byte != 0).count()
-}
-
-fn digest(mut input: impl Read) -> io::Result<Digest> {
-    let (mut hasher, mut buffer) = (Sha256::new(), [0; 8 << 10]);
-    loop {
-        match input.read(&mut buffer)? {
-            0 => return Ok(Hex(hasher.finalize().into())),
-            count => hasher.update(&buffer[..count]),
-        }
-    }
 }
 
 fn ensure(holds: bool, otherwise: impl FnOnce() -> String) -> Result<()> {
