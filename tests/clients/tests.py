@@ -247,10 +247,10 @@ class Resume(Case):
         self.check(CLAUDE, [])
 
     def test_codex(self) -> None:
-        self.check(CODEX, [])
+        self.check(CODEX, ["state_5.sqlite", "thread_history_1.sqlite"])
 
     def test_old_codex(self) -> None:
-        self.check(OLD_CODEX, [])
+        self.check(OLD_CODEX, ["state_5.sqlite"])
 
 
 if __name__ == "__main__":
