@@ -58,17 +58,23 @@ pub(crate) struct Copies<'a> {
 /// Chunks in order, each with its entry's index.
 pub(crate) type Chunks = Vec<(u64, Chunk)>;
 
-/// The logs in or below `roots` that were last written before a time. A task's side files come
-/// ahead of its log, without which they cannot be told for what they are.
-pub(crate) fn survey(judge: &Judge<'_>, roots: &[PathBuf], before: Time) -> Result<Vec<Stale>> {
+/// The logs in or below `roots` that were last written before a time, perhaps `only` one root's.
+/// A task's side files come ahead of its log, without which they cannot be told for what they are.
+pub(crate) fn survey(
+    judge: &Judge<'_>,
+    roots: &[PathBuf],
+    before: Time,
+    only: Option<Id>,
+) -> Result<Vec<Stale>> {
     let (store, mut stale, mut active) = (judge.store, Vec::new(), HashSet::new());
+    let root_of = |task| store.owner(task).map(|found| found.map_or(task, |task| task.root));
     for (path, metadata) in files(roots)? {
         let modified = Time::from(metadata.modified().at(&path)?);
         let identified = source::identify(&path);
         if modified > before {
             if let Ok(Identified::Log(log)) = identified {
                 for task in needs(&log, &path) {
-                    active.insert(store.owner(task)?.map_or(task, |task| task.root));
+                    active.insert(root_of(task)?);
                 }
             }
             continue;
@@ -85,7 +91,9 @@ pub(crate) fn survey(judge: &Judge<'_>, roots: &[PathBuf], before: Time) -> Resu
         let found =
             log.map(|log| Found { path, state, task: log.task.id, file: log.file, role: log.role });
         let (task, bytes) = (found.as_ref().map(|found| found.task), metadata.len());
-        stale.push(Stale { path: shown, bytes, modified, task, kept, removed: false, found });
+        if only.is_none() || only == task.map(root_of).transpose()? {
+            stale.push(Stale { path: shown, bytes, modified, task, kept, removed: false, found });
+        }
     }
     stale.sort_by_key(|file| {
         file.found.as_ref().map(|found| (found.task, found.role != FileRole::Side))
@@ -94,7 +102,7 @@ pub(crate) fn survey(judge: &Judge<'_>, roots: &[PathBuf], before: Time) -> Resu
     let (mut copies, mut held, mut anchored) = (Copies::new(store), HashMap::new(), None);
     for file in &mut stale {
         let Some(found) = &file.found else { continue };
-        let root = store.owner(found.task)?.map_or(found.task, |task| task.root);
+        let root = root_of(found.task)?;
         let is_held = held.get(&root).copied().map_or_else(|| judge.is_held(root), Ok)?;
         held.insert(root, is_held);
         let kept = match copies.of(found)? {

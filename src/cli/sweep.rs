@@ -19,6 +19,9 @@ pub(super) struct Sweep {
     /// Only logs last written this long ago, such as 30d, or before this date
     #[arg(long, value_name = "AGE", value_parser = age)]
     older_than: Time,
+    /// Only the logs of the tree that this task is in
+    #[arg(long, value_name = "ID")]
+    tree: Option<String>,
     /// Show what would go, and change nothing
     #[arg(long)]
     dry_run: bool,
@@ -27,8 +30,12 @@ pub(super) struct Sweep {
 impl Sweep {
     pub fn run(self, context: &Context) -> Result<()> {
         let vault = context.open_vault()?;
-        let sweep =
-            ops::Sweep::preview(&Session::local(&vault, None), self.paths, self.older_than)?;
+        let sweep = ops::Sweep::preview(
+            &Session::local(&vault, None),
+            self.paths,
+            self.older_than,
+            self.tree.as_deref(),
+        )?;
         drop(vault);
         let due: Vec<_> = sweep.shown.iter().filter(|file| file.kept.is_none()).collect();
         let stops_here = self.dry_run || due.is_empty();
@@ -91,4 +98,4 @@ fn age(text: &str) -> Result<Time, String> {
 }
 
 const OTHER_COPIES: &str =
-    "Plain text remains in Codex's *.sqlite files, and in each client's history.jsonl.";
+    "Some plain text remains in Codex's *.sqlite files and in Claude Code's history.jsonl.";

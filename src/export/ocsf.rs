@@ -67,7 +67,9 @@ pub(super) fn write(job: &Job<'_>, basis: &Basis, out: &mut dyn Write) -> Result
     store.each_stored(job.after.map_or(0, |after| after.saturating_add(1))..end, |entry, _, detail| {
         let (index, written, kind) = (entry.index, entry.leaf.at, entry.leaf.record.kind());
         // Before the filter, which reads the detail too.
-        if detail.map(|detail| Digest::of(&[detail.as_bytes()])) != entry.leaf.detail {
+        if detail.map(|detail| Digest::of(&[detail.as_bytes()])) != entry.leaf.detail
+            && !(detail.is_none() && store.was_erased(&entry)?)
+        {
             return Err(Error::unverified(format!("entry {index}: its clear text was changed or removed")));
         }
         if index != job.entry && !job.selection.holds(&entry)? {

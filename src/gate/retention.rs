@@ -12,6 +12,7 @@ use crate::error::{Error, Result};
 use crate::ledger::{Draft, Receipt, Record};
 use crate::model::{Act, Digest, Id, Time};
 use crate::vault::Vault;
+use crate::verify::verify;
 
 /// An erasure that is in the trail.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -65,6 +66,7 @@ impl Gate {
     ) -> Result<Option<Erased>> {
         // A running ingest would go on sealing what it has already read.
         let _turn = vault.take_turn(|| ())?;
+        self.require_sound(vault, caller, intent)?;
         let mut hearing = self.hear_operator(vault, caller, intent)?;
         hearing.catch_up()?;
         let (hearing, task) = hearing.find(intent.task.unwrap_or_default(), Default::default())?;
@@ -98,6 +100,9 @@ impl Gate {
         const TREES_AT_ONCE: usize = 200;
 
         let _turn = vault.take_turn(|| ())?;
+        if !roots.is_empty() {
+            self.require_sound(vault, caller, Intent::to(Act::Prune))?;
+        }
         let mut told = Ok(());
         for roots in roots.chunks(TREES_AT_ONCE) {
             let mut hearing = self.hear_operator(vault, caller, Intent::to(Act::Prune))?;
@@ -111,6 +116,13 @@ impl Gate {
             }
         }
         finish_erasing(vault).and(told)
+    }
+
+    /// Age and holds are judged from rows that anyone at the disk can edit, and erasing rewrites
+    /// those rows: the operator would sign for the forger's choice, and wipe out the evidence.
+    fn require_sound(&self, vault: &Vault, caller: &Caller, intent: Intent<'_>) -> Result<()> {
+        let refuse = |error| self.refuse(vault, caller, intent, "the vault does not verify", error);
+        verify(vault.folder(), &[]).map(drop).map_err(refuse)
     }
 
     fn hear_hold<'a>(

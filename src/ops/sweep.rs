@@ -9,6 +9,7 @@ use crate::error::Result;
 use crate::gate::Intent;
 use crate::ingest;
 use crate::model::{Act, Time};
+use crate::policy::Ability;
 use crate::sweep::{Stale, survey};
 
 /// Removes source logs that are equal to their sealed copies.
@@ -20,10 +21,18 @@ pub struct Sweep {
 
 impl Sweep {
     /// The logs that were last written before a time, in these places or else the clients' own.
-    pub fn preview(session: &Session<'_>, paths: Vec<PathBuf>, before: Time) -> Result<Self> {
+    /// `tree` is any task of the only tree to look at.
+    pub fn preview(
+        session: &Session<'_>,
+        paths: Vec<PathBuf>,
+        before: Time,
+        tree: Option<&str>,
+    ) -> Result<Self> {
         session.vault.catch_up()?;
         let roots = if paths.is_empty() { ingest::default_folders() } else { paths };
-        Ok(Self { shown: session.judging(None, |judge| survey(&judge, &roots, before))? })
+        let only = tree.map(|task| session.find(task, Ability::List)).transpose()?;
+        let only = only.map(|task| task.root);
+        Ok(Self { shown: session.judging(None, |judge| survey(&judge, &roots, before, only))? })
     }
 }
 

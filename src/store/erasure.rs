@@ -2,7 +2,7 @@
 
 use super::{Store, Writer, value};
 use crate::error::{Error, Result};
-use crate::ledger::{Draft, EntryKind, Record};
+use crate::ledger::{Draft, Entry, EntryKind, Record};
 use crate::model::{Id, Time};
 
 /// A task's entries that have text or content. The trail's are not among them.
@@ -62,6 +62,12 @@ impl Store {
     pub fn is_erased(&self, task: Id, index: u64) -> Result<bool> {
         let sql = "SELECT 1 FROM ledger WHERE task = ? AND kind = 'erased' AND idx > ?";
         Ok(self.first(sql, (task, index), value::<u8>)?.is_some())
+    }
+
+    /// The same, of any entry.
+    pub fn was_erased(&self, entry: &Entry) -> Result<bool> {
+        let task = entry.leaf.record.erasable_with();
+        task.map_or(Ok(false), |task| self.is_erased(task, entry.index))
     }
 
     pub fn holdings(&self, task: Id) -> Result<Holdings> {

@@ -81,6 +81,9 @@ fn erasing_leaves_ids_and_times_and_no_byte_of_text() {
     assert!(sandbox.ok(&explain).contains("erased"));
     sandbox.ok(&format!("check {}", logs[2].id));
     sandbox.ok("verify --deep --identity key --checkpoint checkpoint");
+    for format in ["jsonl", "csv", "ocsf", "html"] {
+        assert!(!sandbox.ok(&format!("export --format {format}")).contains("invoices"), "{format}");
+    }
     sandbox.bundle(&format!("--to {} --reason test --identity key", sandbox.keygen("auditor")));
     sandbox.ok(&format!("verify --bundle bundle.tar --signer {}", sandbox.signer()));
 }
@@ -317,4 +320,19 @@ fn verify_rejects_an_erasure_that_the_operator_did_not_sign() {
     );
     sandbox.sql().execute_batch(&put_back).unwrap();
     sandbox.fails(4, "verify");
+}
+
+#[test]
+fn an_edit_to_the_index_gets_nothing_erased() {
+    let logs = sample::claude();
+    let sandbox = Sandbox::governed("[projects.scratch]\nretain = '1d'", &logs);
+    sandbox.ok("hold add billing --reason Suit --identity key");
+    let moved =
+        "UPDATE tasks SET project = 'scratch', body = json_set(body, '$.project', 'scratch')";
+    sandbox.sql().execute(moved, []).unwrap();
+    for command in ["prune".to_owned(), format!("erase {} --reason test", logs[0].id)] {
+        sandbox.run(&format!("{command} {NOW}")).exits(4);
+        assert_has(&sandbox.last_event(), json!({"outcome": "denied"}));
+    }
+    assert_eq!(sandbox.transcript(&logs[0].id), logs[0].bytes);
 }

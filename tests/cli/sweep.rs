@@ -59,6 +59,7 @@ fn old_logs_go_with_consent_and_come_back_byte_for_byte() {
     age(&sandbox, &logs);
     let (before, trail) = (sandbox.contents(), sandbox.rows("trail").len());
     assert_eq!(sandbox.rows("sweep --older-than 30d --dry-run").len(), 7);
+    assert_eq!(sandbox.rows(&format!("{SWEEP} --dry-run --tree {}", logs[5].id)).len(), 3);
     sandbox.run("sweep --older-than 30d --identity key").exits(2);
     assert_eq!(sandbox.rows("trail").len(), trail);
     sandbox.run("sweep --older-than 30d --yes").exits(3);

@@ -133,6 +133,19 @@ fn eventful() -> Sandbox {
 }
 
 #[test]
+#[ignore = "needs tar, sha256sum and sqlite3"]
+fn stock_programs_unpack_and_check_a_backup() {
+    let sandbox = Sandbox::with(&sample::all());
+    let made = sandbox.row("backup backup.tar --identity key");
+    let script = "mkdir copy; cd copy; tar -xf ../backup.tar; sha256sum --quiet -c SHA256SUMS
+                  tar -cf ../repacked.tar .; sqlite3 vault.db 'SELECT count(*) FROM ledger'";
+    let entries = Run::of(stock(&sandbox, "sh").args(["-ec", script])).exits(0).text();
+    assert_eq!(entries.trim(), text(&made["ledger"]["size"]));
+    sandbox.ok("accept --vault copy --reason test --identity key --yes");
+    sandbox.ok("restore repacked.tar --vault restored --identity key");
+}
+
+#[test]
 #[ignore = "needs ssh-keygen and age 1.3"]
 fn stock_age_opens_a_bundles_content_and_each_hash_matches() {
     let sandbox = Sandbox::with(&sample::all());
