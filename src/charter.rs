@@ -2,6 +2,7 @@
 //! what has been approved. The operator signs each edition, so writing to the database grants nothing.
 
 mod authority;
+mod hosts;
 mod people;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -10,11 +11,12 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result};
-use crate::ledger::{Checkpoint, Detail, Draft, Entry, PublicKey, Record, SigningKey, Statement};
+use crate::ledger::{Checkpoint, Draft, Entry, PublicKey, Record, SigningKey, Statement};
 use crate::model::{Id, Name};
 use crate::policy::Policy;
 use crate::redact::Clear;
 pub use authority::Authority;
+pub use hosts::{Admission, Mandate, Pass};
 pub use people::{Credential, PassphraseHash, Person, Request, Scope};
 
 /// One edition of the charter.
@@ -42,6 +44,8 @@ pub struct Charter {
     pub requests: BTreeMap<u64, Request>,
     /// What may not be pruned or erased, by the index of the entry that placed each hold.
     pub holds: BTreeMap<u64, Held>,
+    /// The recording hosts and tokens that were removed, by the index of the entry that admitted each.
+    pub removed_hosts: BTreeSet<u64>,
 }
 
 /// What a hold is on.
@@ -70,7 +74,22 @@ impl Statement for Charter {
 impl Charter {
     /// The charter in an entry, if this operator signed it.
     pub fn open(entry: &Entry, operator: &PublicKey) -> Result<Self> {
-        let charter = note(entry).and_then(|note| operator.open::<Self>(note));
+        Self::in_place(note(entry).and_then(|note| operator.open(note)), entry)
+    }
+
+    /// The same on a recording host, where it comes in a [`Mandate`].
+    pub fn open_mandate(entry: &Entry, operator: &PublicKey) -> Result<Self> {
+        let mandate = note(entry).and_then(|note| operator.open::<Mandate>(note));
+        Self::in_place(mandate.map(|mandate| mandate.charter), entry)
+    }
+
+    /// Another edition of this charter or mandate, if the same operator signed it.
+    pub fn edition(&self, entry: &Entry) -> Result<Self> {
+        let open = if self.is_mandate() { Self::open_mandate } else { Self::open };
+        open(entry, &self.operator)
+    }
+
+    fn in_place(charter: Option<Self>, entry: &Entry) -> Result<Self> {
         let listed = |charter: &Self| matches!(entry.leaf.record, Record::Charter { serial } if serial == charter.serial);
         charter.filter(listed).ok_or_else(|| {
             Error::unverified(format!(
@@ -80,16 +99,15 @@ impl Charter {
         })
     }
 
-    /// The charter in an entry, whoever signed it. This proves nothing by itself.
+    /// The charter that an entry claims to hold, which proves nothing by itself.
     pub fn claimed(entry: &Entry) -> Option<Self> {
-        Self::unchecked(note(entry)?)
+        let note = note(entry)?;
+        Self::unchecked(note).or_else(|| Mandate::unchecked(note).map(|mandate| mandate.charter))
     }
 
     /// Signs this edition for the ledger.
     pub fn draft(&self, operator: &SigningKey) -> Result<Draft> {
-        let note = operator.sign(self)?;
-        Ok(Draft::new(Record::Charter { serial: self.serial })
-            .detail(&Detail::with(|detail| detail.note = Some(note))))
+        Ok(Draft::new(Record::Charter { serial: self.serial }).note(operator.sign(self)?))
     }
 
     pub(crate) fn set_passphrase(&mut self, name: &Name, hash: PassphraseHash) {

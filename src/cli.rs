@@ -11,6 +11,7 @@ mod explain;
 mod export;
 mod hold;
 mod hook;
+mod host;
 mod ingest;
 mod init;
 mod key;
@@ -21,6 +22,7 @@ mod output;
 mod policy;
 mod prompt;
 mod prove;
+mod push;
 mod record;
 mod redact;
 mod remote;
@@ -100,6 +102,13 @@ enum Command {
     /// Add, list or remove reviewers
     #[command(subcommand)]
     Reviewer(reviewer::Reviewer),
+    /// Add, list or remove the machines that push to this vault
+    #[command(subcommand)]
+    Host(host::Host),
+    /// Make a vault that records for a central one, and can read nothing
+    Join(push::Join),
+    /// Send what was recorded here to the centre
+    Push(push::Push),
     /// Place, lift or list legal holds
     #[command(subcommand)]
     Hold(hold::Hold),
@@ -180,6 +189,9 @@ impl Cli {
             Command::Redact(redact) => redact.run(context),
             Command::Policy(policy) => policy.run(context),
             Command::Reviewer(reviewer) => reviewer.run(context),
+            Command::Host(host) => host.run(context),
+            Command::Join(join) => join.run(&context.local()?),
+            Command::Push(push) => push.run(&context.local()?),
             Command::Hold(hold) => hold.run(context),
             Command::Erase(erase) => erase.run(&context.local()?),
             Command::Prune(prune) => prune.run(&context.local()?),

@@ -7,6 +7,7 @@ use std::time::Duration;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use http_body_util::{BodyExt, Full};
 use hyper::body::{Bytes, Incoming};
+use hyper::http::request;
 use hyper::{Request, Response, header};
 use hyper_util::rt::TokioIo;
 use serde::Serialize;
@@ -45,9 +46,50 @@ impl Client {
         &self,
         route: &str,
         body: &impl Serialize,
+        emit: impl FnMut(T) -> Result<()>,
+    ) -> Result<()> {
+        let body = serde_json::to_vec(body).map_err(Error::failed)?;
+        self.exchange(
+            self.request(route).header(header::CONTENT_TYPE, "application/json"),
+            body,
+            emit,
+        )
+    }
+
+    /// Posts a request whose answer is one line.
+    pub fn ask<T: DeserializeOwned>(&self, route: &str, body: &impl Serialize) -> Result<T> {
+        self.only(|emit| self.call(route, body, emit))
+    }
+
+    /// The same for any bytes, with a header that says what they are.
+    pub fn deliver<T: DeserializeOwned>(
+        &self,
+        route: &str,
+        (name, value): (&str, String),
+        body: Vec<u8>,
+    ) -> Result<T> {
+        self.only(|emit| self.exchange(self.request(route).header(name, value), body, emit))
+    }
+
+    fn only<T>(
+        &self,
+        call: impl FnOnce(&mut dyn FnMut(T) -> Result<()>) -> Result<()>,
+    ) -> Result<T> {
+        let mut answer = None;
+        call(&mut |line| {
+            answer = Some(line);
+            Ok(())
+        })?;
+        answer.ok_or_else(|| Error::failed(format!("{} gave no answer", self.url)))
+    }
+
+    fn exchange<T: DeserializeOwned>(
+        &self,
+        head: request::Builder,
+        body: Vec<u8>,
         mut emit: impl FnMut(T) -> Result<()>,
     ) -> Result<()> {
-        let request = self.request(route, body)?;
+        let request = head.body(body.into()).map_err(Error::failed)?;
         tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
             let response = self.send(request).await?;
             let (status, mut body) = (response.status(), response.into_body());
@@ -85,10 +127,9 @@ impl Client {
         host.map_or("localhost", |host| host.trim_end_matches(":443")).to_owned()
     }
 
-    fn request(&self, route: &str, body: &impl Serialize) -> Result<Request<Full<Bytes>>> {
-        let mut request = Request::post(format!("{PREFIX}{route}"))
-            .header(header::HOST, self.host())
-            .header(header::CONTENT_TYPE, "application/json");
+    fn request(&self, route: &str) -> request::Builder {
+        let mut request =
+            Request::post(format!("{PREFIX}{route}")).header(header::HOST, self.host());
         match &self.proof {
             Proof::None => {}
             Proof::Token(token) => {
@@ -105,7 +146,7 @@ impl Client {
                     .fold(request, |request, device| request.header(DEVICE_HEADER, device));
             }
         }
-        request.body(serde_json::to_vec(body).map_err(Error::failed)?.into()).map_err(Error::failed)
+        request
     }
 
     pub(crate) async fn send(&self, request: Request<Full<Bytes>>) -> Result<Response<Incoming>> {

@@ -160,6 +160,16 @@ impl Judge<'_> {
                 _ => tree.ids.extend([id]),
             }
         }
+        // The same logs may have come from another host, and are then a tree of their own.
+        for entry in family.entries.iter().filter(|entry| {
+            tree.tasks > 0 && entry.leaf.record.task().is_some_and(|id| tree.ids.contains(&id))
+        }) {
+            for twin in self.store.holders_elsewhere(&entry.leaf)? {
+                if tree.relatives.iter().all(|known| known.id != twin) {
+                    tree.relatives.extend(self.store.owner(twin)?);
+                }
+            }
+        }
         if tree.tasks == 0 {
             if !tree.relatives.is_empty() {
                 return Ok(None);

@@ -8,9 +8,11 @@ mod evidence;
 mod failures;
 mod governance;
 mod hearing;
+mod hosts;
 mod keyring;
 mod lock;
 mod messages;
+mod pushes;
 mod retention;
 mod setup;
 mod sign_in;
@@ -23,7 +25,7 @@ use std::sync::{Arc, Mutex};
 
 use crate::charter::{Authority, Charter};
 use crate::error::{Error, Result};
-use crate::ledger::EntryKind;
+
 use crate::model::{Act, Actor, Exported, Rule, Salt, Verdict};
 use crate::policy::Ability;
 use crate::vault::Vault;
@@ -33,9 +35,11 @@ pub use evidence::{Evidence, Unread, Wording};
 pub use failures::turn_away;
 pub use governance::Invitation;
 use hearing::Minute;
+pub use hosts::HostInvitation;
 use keyring::Keyring;
 pub use lock::{Lock, RecoveryKey, lock_names};
 pub use messages::Opened;
+pub use pushes::Announced;
 pub use retention::{Erased, cannot_erase};
 pub use setup::create;
 pub use transcript::{FilePart, Files};
@@ -49,6 +53,8 @@ pub struct Gate {
     authority: Mutex<Option<(String, Arc<Authority>)>>,
     /// Lines up this process's own writers, whom SQLite would leave polling.
     turn: Mutex<()>,
+    /// Lines up hosts' batches.
+    intake: Mutex<()>,
 }
 
 /// Who is asking, and from where.
@@ -132,6 +138,7 @@ impl Gate {
             witness: Witness::beside(folder),
             authority: Mutex::default(),
             turn: Mutex::default(),
+            intake: Mutex::default(),
         })
     }
 
@@ -228,10 +235,7 @@ impl Gate {
     }
 
     fn authority_since(&self, vault: &Vault, seen: Seen) -> Result<Arc<Authority>> {
-        let entry = vault
-            .store()
-            .latest(EntryKind::Charter)?
-            .ok_or_else(|| Error::unverified("the ledger has no charter"))?;
+        let entry = vault.charter_entry()?;
         let note =
             entry.detail.as_ref().and_then(|detail| detail.note.as_deref()).unwrap_or_default();
         let mut cached = sync::lock(&self.authority);

@@ -5,12 +5,14 @@ mod bookmark;
 mod compare;
 mod drafting;
 mod erased;
+mod filing;
 mod history;
 mod plan;
 mod reader;
 mod recorder;
 mod sink;
 mod stream;
+mod vetting;
 mod walk;
 
 use std::num::NonZero;
@@ -29,11 +31,13 @@ use crate::{os, source, sync};
 pub(crate) use announce::{announce, project_of};
 pub(crate) use compare::{logs_of, opening};
 pub(crate) use drafting::is_provider_ciphertext;
+pub(crate) use filing::file;
 use plan::{Job, Planner};
 pub(crate) use plan::{fixed_project, unrecorded};
 use reader::Reader;
 pub(crate) use recorder::Recorder;
 use sink::Sink;
+pub(crate) use vetting::vet;
 use walk::Found;
 
 /// A file whose time is that of the last ingest.

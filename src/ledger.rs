@@ -3,6 +3,7 @@
 mod entry;
 mod note;
 mod proof;
+mod push;
 mod receipt;
 mod trail;
 mod tree;
@@ -10,6 +11,10 @@ mod tree;
 pub use entry::{Detail, Draft, Entry, EntryKind, Leaf, Record};
 pub use note::{Checkpoint, PublicKey, SigningKey, Statement};
 pub use proof::Proof;
+pub use push::Push;
 pub use receipt::{Listed, Receipt, Remains};
 pub use trail::TrailEntry;
-pub use tree::{Frontier, HashSource, Path, check_inclusion, consistent, includes, prove};
+pub use tree::{
+    Frontier, HashSource, Path, check_growth, check_inclusion, consistent, includes, prove,
+    prove_growth,
+};

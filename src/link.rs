@@ -17,7 +17,8 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use crate::ledger::{Entry, Record};
 use crate::model::{
-    Action, ActionNote, Change, Executor, Fact, Id, Message, MessageCopy, Sighting, Task, Time,
+    Action, ActionNote, Change, Executor, Fact, Id, Message, MessageCopy, Name, Sighting, Task,
+    Time,
 };
 use forks::Forks;
 use parts::Parts;
@@ -72,6 +73,7 @@ fn link_whole(entries: &[Entry]) -> Linked {
                 let changes = entry.detail.as_ref().map_or(&[][..], |detail| &detail.changes);
                 let dossier = dossiers.entry(sighting.task).or_default();
                 dossier.erased |= entry.lost_its_text();
+                dossier.host = dossier.host.or(entry.leaf.host.as_ref());
                 let list = if sighting.own { &mut dossier.own } else { &mut dossier.hearsay };
                 list.push((sighting, changes));
             }
@@ -133,6 +135,7 @@ struct Dossier<'a> {
     hearsay: Vec<(&'a Sighting, &'a [Change])>,
     copies: Vec<(&'a Entry, &'a MessageCopy)>,
     erased: bool,
+    host: Option<&'a Name>,
 }
 
 impl<'a> Dossier<'a> {

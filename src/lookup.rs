@@ -22,6 +22,12 @@ pub(crate) fn find(
     if typed.is_empty() {
         return Err(Error::usage("the task id is empty").hint("`vault list` shows the ids"));
     }
+    // Another's log may give any name, so a task's own id outranks them all.
+    if let Ok(id) = typed.parse()
+        && let Some(task) = store.task(id)?.filter(&visible)
+    {
+        return Ok(Some(task));
+    }
     for spelling in [typed, &typed.to_lowercase()] {
         let (mut found, mut exact) = (Vec::<Task>::new(), false);
         store.each_name(spelling, |name, id| {

@@ -41,12 +41,20 @@ pub struct Access {
     pub token_lasts: Duration,
     /// How long a request waits, and how long each approval of it then stands.
     pub approval_lasts: Duration,
+    /// How long a recording host may go unheard before it counts as silent.
+    pub host_silence: Duration,
 }
 
 impl Default for Access {
     fn default() -> Self {
         let (hour, day) = (Duration::from_hours(1), Duration::from_hours(24));
-        Self { contact: None, code_lasts: day, token_lasts: hour, approval_lasts: day }
+        Self {
+            contact: None,
+            code_lasts: day,
+            token_lasts: hour,
+            approval_lasts: day,
+            host_silence: 4 * day,
+        }
     }
 }
 

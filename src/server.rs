@@ -2,7 +2,9 @@
 
 mod answer;
 mod auth;
+mod hosts;
 pub(crate) mod listener;
+mod metrics;
 mod routes;
 mod throttle;
 mod tokens;
@@ -44,6 +46,8 @@ struct App {
     tokens: Tokens,
     throttle: Throttle,
     hashes: Arc<Semaphore>,
+    intake: hosts::Intake,
+    metrics: metrics::Metrics,
 }
 
 impl Server {
@@ -74,6 +78,8 @@ impl Server {
             tokens: Tokens::default(),
             throttle: Throttle::default(),
             hashes: Arc::new(Semaphore::new(MOST_HASHES)),
+            intake: Default::default(),
+            metrics: Default::default(),
         });
         let served = self.runtime.block_on(async {
             let stop = os::stop_signal()?;

@@ -6,14 +6,16 @@ use std::time::Duration;
 use clap::ValueEnum;
 use serde::Serialize;
 
+use crate::charter::Authority;
 use crate::connect::{self, Connection, Problem};
 use crate::error::Result;
 use crate::gate::{RecoveryKey, lock_names};
-use crate::model::{self, Source, State, Time};
-use crate::store::{Signer, TaskOrder};
+use crate::model::{self, Name, Source, State, Time};
+use crate::roster::{self, Host};
+use crate::store::TaskOrder;
 use crate::text::counted;
 use crate::vault::Vault;
-use crate::{gaps, hook, ingest};
+use crate::{gaps, hook, host, ingest};
 
 /// How far back delegations are counted.
 pub const RECENT: Duration = Duration::from_hours(30 * 24);
@@ -53,8 +55,25 @@ pub struct Status {
     pub reviewers: u64,
     /// An erasure was interrupted before the file was rebuilt.
     pub erasure_unfinished: bool,
+    /// The recording hosts that have gone unheard for too long.
+    pub silent_hosts: Vec<Host>,
+    /// How pushing stands, if this is a recording host.
+    pub spool: Option<Spool>,
     /// What is wrong, each with its next command.
     pub problems: Vec<Problem>,
+}
+
+/// What a recording host has yet to send.
+#[derive(Debug, Serialize)]
+pub struct Spool {
+    /// The centre's address.
+    pub centre: String,
+    /// What this host is called there.
+    pub name: Name,
+    /// Entries that the centre has not acknowledged.
+    pub waiting: u64,
+    /// When it last answered.
+    pub last_push: Option<Time>,
 }
 
 /// One client.
@@ -79,8 +98,8 @@ pub fn status(vault: &Vault, keyring: &Path) -> Result<Status> {
     let (store, charter, now) = (vault.store(), vault.charter()?, Time::now());
     let _snapshot = store.snapshot()?;
     let (head, _) = vault.signed_head(&charter)?;
-    let countersigned =
-        charter.operator.open_checkpoint(&charter.origin(), &store.checkpoint(Signer::Operator)?);
+    let unanchored =
+        head.size.saturating_sub(vault.countersigned(&charter)?.map_or(0, |signed| signed.size));
     let (unknown_records, unparsed_lines) = store.unread_totals()?;
     let unlocked_by = lock_names(keyring).ok();
     let mut status = Status {
@@ -88,13 +107,20 @@ pub fn status(vault: &Vault, keyring: &Path) -> Result<Status> {
         unknown_records,
         unparsed_lines,
         taskless_records: store.taskless_records(0)?,
-        unanchored: head.size.saturating_sub(countersigned.map_or(0, |signed| signed.size)),
+        unanchored,
+        spool: vault.centre().map(|centre| Spool {
+            centre: centre.url.clone(),
+            name: centre.name.clone(),
+            waiting: unanchored,
+            last_push: host::last_pushed(vault),
+        }),
         recovery_key: unlocked_by
             .as_ref()
             .map(|names| names.iter().any(|name| name == RecoveryKey::NAME)),
         unlocked_by,
         erasure_unfinished: store.needs_scrubbing()?,
         reviewers: charter.people.len() as u64,
+        silent_hosts: roster::silent(store, &Authority::new(charter)?)?,
         ..Status::default()
     };
     store.each_task(TaskOrder::default(), |task| {
@@ -201,8 +227,11 @@ impl Status {
             what,
             "vault connect codex --readable exec",
         );
+        let waiting = self.spool.as_ref().map_or(0, |spool| spool.waiting);
+        add(waiting > 0, format!("the centre lacks {}", counted(waiting, "entry")), "vault push");
+        add(!self.silent_hosts.is_empty(), self.describe_silence(), "vault host list");
         add(
-            self.unanchored > 0,
+            self.unanchored > waiting,
             format!(
                 "{} not yet countersigned; keep a checkpoint on another machine",
                 counted(self.unanchored, "entry")
@@ -215,5 +244,15 @@ impl Status {
             "vault key add --recovery FILE",
         );
         problems
+    }
+
+    fn describe_silence(&self) -> String {
+        const MOST_NAMED: usize = 10;
+
+        let count = self.silent_hosts.len();
+        let names: Vec<_> =
+            self.silent_hosts.iter().take(MOST_NAMED).map(|host| host.name.as_str()).collect();
+        let more = if count > MOST_NAMED { " and more" } else { "" };
+        format!("{} fell silent: {}{more}", counted(count as u64, "host"), names.join(", "))
     }
 }

@@ -4,6 +4,7 @@ mod audit;
 mod bookmarks;
 mod entries;
 mod erasure;
+mod hosts;
 mod index;
 mod permit;
 mod query;
@@ -76,6 +77,12 @@ impl Store {
         let name = std::path::absolute(path)?.into_os_string().into_encoded_bytes();
         self.db.execute("VACUUM INTO CAST(? AS TEXT)", [name])?;
         Ok(Self::connect(path)?.db.execute_batch("PRAGMA journal_mode = WAL")?)
+    }
+
+    /// The size of the database.
+    pub fn bytes(&self) -> Result<u64> {
+        let sql = "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size";
+        Ok(self.first(sql, [], value)?.unwrap_or(0))
     }
 
     fn connect(path: &Path) -> Result<Self> {

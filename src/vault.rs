@@ -9,8 +9,9 @@ use serde::{Deserialize, Serialize};
 use crate::charter::Charter;
 use crate::error::{AtPath, Error, Result};
 use crate::ledger::{
-    self, Checkpoint, Draft, EntryKind, Frontier, PublicKey, SigningKey, Statement,
+    self, Checkpoint, Entry, EntryKind, Frontier, PublicKey, SigningKey, Statement,
 };
+use crate::model::Name;
 use crate::os;
 use crate::store::{Bookmarks, Growth, Signer, Store, Writer};
 
@@ -32,6 +33,17 @@ pub struct Vault {
 struct Host {
     key: SigningKey,
     operator: PublicKey,
+    centre: Option<Centre>,
+}
+
+/// Where a recording host pushes to.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Centre {
+    pub url: String,
+    /// What this host is called there.
+    pub name: Name,
+    /// The key that checks the centre's checkpoints.
+    pub signer: PublicKey,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -39,6 +51,7 @@ struct HostFile {
     secret: String,
     public: String,
     operator: PublicKey,
+    centre: Option<Centre>,
 }
 
 impl Vault {
@@ -65,7 +78,7 @@ impl Vault {
             .find(|path| path.symlink_metadata().is_ok())
         {
             Some(path) => Err(Error::failed(format!(
-                "{} already exists, and `init` never overwrites",
+                "{} already exists, and a vault is never overwritten",
                 path.display()
             ))
             .hint("use that vault, or name another folder with --vault")),
@@ -73,19 +86,20 @@ impl Vault {
         }
     }
 
-    /// Makes the database, whole or not at all, with these first entries. `prepare` is given their
-    /// checkpoint before the database gets its name.
+    /// Makes the database, whole or not at all. `fill` writes and commits its first entries before
+    /// it gets its name.
     pub(crate) fn create(
         folder: &Path,
         host: &SigningKey,
-        operator: &SigningKey,
-        entries: Vec<Draft>,
-        prepare: impl FnOnce(Checkpoint) -> Result<()>,
+        operator: &PublicKey,
+        centre: Option<Centre>,
+        fill: impl FnOnce(Writer<'_>) -> Result<()>,
     ) -> Result<Self> {
         let file = HostFile {
             secret: host.expose_secret().to_owned(),
             public: host.public().to_string(),
-            operator: operator.public().clone(),
+            operator: operator.clone(),
+            centre,
         };
         let path = folder.join(HOST_KEY);
         os::write_new(&path, toml::to_string(&file).map_err(Error::failed)?.as_bytes())
@@ -94,12 +108,7 @@ impl Vault {
         let path = folder.join(DATABASE);
         let pending = os::PendingFile::beside(&path).at(folder)?;
         let store = Store::create(pending.path())?;
-        let mut writer = store.write_first(host)?;
-        writer.countersign(operator);
-        for entry in entries {
-            writer.append(entry)?;
-        }
-        prepare(writer.commit()?)?;
+        fill(store.write_first(host)?)?;
         drop(store);
         pending.create(&path).at(&path)?;
         Self::open(folder)
@@ -131,16 +140,40 @@ impl Vault {
 
     /// The charter in force, as signed by the operator that this host was set up with.
     pub fn charter(&self) -> Result<Charter> {
-        self.charter_of(&self.host()?.operator)
+        match self.host()? {
+            Host { operator, centre: Some(_), .. } => {
+                Charter::open_mandate(&self.charter_entry()?, operator)
+            }
+            Host { operator, centre: None, .. } => self.charter_of(operator),
+        }
     }
 
     /// The charter in force, as signed by this operator.
     pub(crate) fn charter_of(&self, operator: &PublicKey) -> Result<Charter> {
-        let entry = self.store.latest(EntryKind::Charter)?;
-        Charter::open(
-            &entry.ok_or_else(|| Error::unverified("the ledger has no charter"))?,
-            operator,
-        )
+        Charter::open(&self.charter_entry()?, operator)
+    }
+
+    /// The entry that holds the latest charter.
+    pub(crate) fn charter_entry(&self) -> Result<Entry> {
+        self.store
+            .latest(EntryKind::Charter)?
+            .ok_or_else(|| Error::unverified("the ledger has no charter"))
+    }
+
+    /// Where this vault pushes to, if it is a recording host's.
+    pub(crate) fn centre(&self) -> Option<&Centre> {
+        self.host().ok()?.centre.as_ref()
+    }
+
+    /// Whether the vault in a folder is a recording host's. It does not open the database.
+    pub(crate) fn has_centre(folder: &Path) -> bool {
+        Host::read(folder).is_ok_and(|host| host.centre.is_some())
+    }
+
+    /// The ledger as far as the operator has signed it. On a host, that is what the centre has.
+    pub(crate) fn countersigned(&self, charter: &Charter) -> Result<Option<Checkpoint>> {
+        let note = self.store.checkpoint(Signer::Operator)?;
+        Ok(charter.operator.open_checkpoint(&charter.origin(), &note))
     }
 
     /// The operator that this host was set up with, unless the host key is not to hand.
@@ -216,13 +249,19 @@ impl Vault {
 
     /// Waits until no other ingest is running. The bookmarks are ours while the file stays open.
     pub(crate) fn take_turn(&self, on_wait: impl FnOnce()) -> Result<(File, Bookmarks)> {
-        let path = self.folder.join("ingest.lock");
+        let lock = self.lock("ingest.lock", on_wait)?;
+        Ok((lock, Bookmarks::open(&self.folder.join(BOOKMARKS))))
+    }
+
+    /// Waits for a lock file in the vault's folder, which is ours while it stays open.
+    pub(crate) fn lock(&self, name: &str, on_wait: impl FnOnce()) -> Result<File> {
+        let path = self.folder.join(name);
         let lock = os::open_private(&path).at(&path)?;
         if lock.try_lock().is_err() {
             on_wait();
             lock.lock().at(&path)?;
         }
-        Ok((lock, Bookmarks::open(&self.folder.join(BOOKMARKS))))
+        Ok(lock)
     }
 
     pub(crate) fn peek_at_bookmarks(&self) -> Bookmarks {
@@ -234,21 +273,31 @@ impl Vault {
         folder.join("policy.copy")
     }
 
+    pub(crate) fn keep_spare_policy(&self, text: &str) -> Result<()> {
+        let path = Self::spare_policy(&self.folder);
+        os::replace(&path, text.as_bytes()).at(&path)
+    }
+
     fn host(&self) -> Result<&Host> {
         if let Some(host) = self.host.get() {
             return Ok(host);
         }
-        let path = self.folder.join(HOST_KEY);
-        let read = || -> Result<Host> {
-            let file: HostFile = toml::from_str(&fs::read_to_string(&path)?)
-                .map_err(|_| Error::failed("it is damaged"))?;
-            let key = SigningKey::from_parts(&file.secret, &file.public)
-                .ok_or_else(|| Error::failed("it is damaged"))?;
-            Ok(Host { key, operator: file.operator })
-        };
-        let host = read().at(&path).map_err(|error| {
+        let host = Host::read(&self.folder).at(&self.folder.join(HOST_KEY)).map_err(|error| {
             error.hint("nothing can be logged without the host key; put it back from a backup")
         })?;
         Ok(self.host.get_or_init(|| host))
+    }
+}
+
+impl Host {
+    fn read(folder: &Path) -> Result<Self> {
+        let damaged = || Error::failed("it is damaged");
+        let HostFile { secret, public, operator, centre } =
+            toml::from_str(&fs::read_to_string(folder.join(HOST_KEY))?).map_err(|_| damaged())?;
+        Ok(Self {
+            key: SigningKey::from_parts(&secret, &public).ok_or_else(damaged)?,
+            operator,
+            centre,
+        })
     }
 }

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use crate::charter::Charter;
+use crate::charter::{Admission, Charter};
 use crate::error::{Error, ErrorKind, Result};
 use crate::ledger::{self, Checkpoint, Entry, Frontier, Leaf, PublicKey, Receipt, Record};
 use crate::model::{Digest, Id};
@@ -63,6 +63,7 @@ fn check_ledger(vault: &Vault, kept: &[String]) -> Result<Verified> {
         sealed: 0,
         mentions: 0,
         receipt: None,
+        delivered: 0,
     };
     store.each_raw_entry(|raw| {
         let index = audit.frontier.size();
@@ -144,6 +145,8 @@ struct Audit<'a> {
     mentions: u64,
     /// The latest receipt's entry, how many tasks it names, and those that have yet to follow.
     receipt: Option<(u64, u64, HashSet<Id>)>,
+    /// On a recording host, how many entries' content is with the centre instead.
+    delivered: u64,
 }
 
 impl Audit<'_> {
@@ -175,7 +178,7 @@ impl Audit<'_> {
             "its clear text was changed or removed",
         )?;
         ensure(
-            is_erased || raw.sealed.map(digest) == leaf.sealed,
+            is_erased || raw.sealed.map(digest) == leaf.sealed.filter(|_| index >= self.delivered),
             "its sealed value was changed or removed",
         )?;
         self.sealed += u64::from(raw.sealed.is_some());
@@ -189,9 +192,11 @@ impl Audit<'_> {
             self.mentions += u64::from(first == Some(raw.index));
         }
         match *record {
-            Record::Charter { .. } => {
-                let detail = raw.detail.and_then(|detail| serde_json::from_str(detail).ok());
-                self.check_charter(&Entry { index, leaf, detail })?;
+            Record::Charter { .. } => self.check_charter(&self.store.entry(index)?)?,
+            Record::Host { .. } => {
+                if let Some(charter) = &self.charter {
+                    Admission::open(&self.store.entry(index)?, &charter.operator)?;
+                }
             }
             Record::Erased { task, receipt, .. } => self.check_erasure(index, task, receipt)?,
             _ => {}
@@ -219,14 +224,15 @@ impl Audit<'_> {
 
     fn check_charter(&mut self, entry: &Entry) -> Result<()> {
         let earlier = self.charter.take();
-        let operator = earlier
-            .as_ref()
-            .map(|charter| charter.operator.clone())
-            .or_else(|| Some(Charter::claimed(entry)?.operator));
-        let charter = Charter::open(
-            entry,
-            &operator.ok_or_else(|| Error::unverified("it names no operator"))?,
-        )?;
+        let trusted = earlier.clone().or_else(|| Charter::claimed(entry));
+        let trusted = trusted.ok_or_else(|| Error::unverified("it names no operator"))?;
+        let charter = trusted.edition(entry)?;
+        if trusted.is_mandate() {
+            let receipt = trusted
+                .operator
+                .open_checkpoint(&trusted.origin(), &self.store.checkpoint(Signer::Operator)?);
+            self.delivered = receipt.map_or(0, |receipt| receipt.size);
+        }
         ensure(
             charter.serial > earlier.map_or(0, |charter| charter.serial),
             "its charter is out of sequence",

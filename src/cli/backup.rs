@@ -91,13 +91,19 @@ fn print(out: &mut Output, restored: &Restored) -> Result<()> {
     for name in names.iter().filter(|name| removed.iter().any(|gone| gone.as_str() == **name)) {
         out.line(format_args!("{name} was removed, and is back: vault reviewer remove {name}"))?;
     }
+    let removals = loss.undone.iter().filter(|entry| entry.event.action == Act::RemoveHost);
+    for name in removals.filter_map(|entry| entry.event.host.as_ref()) {
+        out.line(format_args!(
+            "Host {name} was removed, and may be back: vault host remove {name}"
+        ))?;
+    }
     loss.unerased.iter().try_for_each(|root| {
         out.line(format_args!("Tree {} was erased, and is back: vault erase {root}", root.short()))
     })
 }
 
 fn print_loss(out: &mut Output, Loss { missing, unexplained, undone, .. }: &Loss) -> Result<()> {
-    const UNDONE: &str = "Erasures, removed reviewers, holds and policy changes";
+    const UNDONE: &str = "Erasures, removed reviewers and hosts, holds and policy changes";
 
     match missing {
         None => out.line(format_args!(

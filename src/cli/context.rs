@@ -192,6 +192,12 @@ impl Context {
 
     /// Unlocks the keyring in another folder than the usual one.
     pub fn unlock_in(&self, keyring: &Path, vault: &Vault, intent: Intent<'_>) -> Result<Gate> {
+        if let Some(centre) = vault.centre() {
+            let error = Error::refused("this is a recording host, and holds no key that can read");
+            return Err(
+                error.hint(format!("work through the centre, with --server {}", centre.url))
+            );
+        }
         // An option on the command line outranks the other's variable.
         let prefer_passphrase = !is_typed(self.identity.as_ref(), "AUDIT_VAULT_IDENTITY")
             && is_typed(self.passphrase_file.as_ref(), "AUDIT_VAULT_PASSPHRASE_FILE");

@@ -1,13 +1,15 @@
 //! `vault hook`
 
 use std::io::{self, Read, Write};
-use std::process::{Command, Stdio};
+use std::path::Path;
+use std::process::{Child, Command, Stdio};
 
 use super::context::Context;
 use crate::error::{Error, ErrorKind, Result};
 use crate::hook::{self, Answer};
 use crate::model::Client;
 use crate::os;
+use crate::vault::Vault;
 
 #[derive(clap::Args)]
 #[command(after_help = "Exits 2 only to block a delegation, and 1 for any other trouble.")]
@@ -28,9 +30,13 @@ impl Hook {
         let (event, folder) =
             (String::from_utf8_lossy(&event), context.folder().map_err(harmless)?);
         if self.follow {
-            return hook::follow(&folder, self.client, &event).map_err(harmless);
+            let followed = hook::follow(&folder, self.client, &event).map_err(harmless);
+            start_push(&folder);
+            return followed;
         }
-        match hook::handle(&folder, self.client, &event) {
+        let answer = hook::handle(&folder, self.client, &event);
+        start_push(&folder);
+        match answer {
             Answer::Proceed => Ok(()),
             Answer::Fail(error) => Err(error),
             Answer::Block(error) => {
@@ -49,13 +55,7 @@ impl Hook {
                 )?)
             }
             Answer::Follow => {
-                let mut command = Command::new(std::env::current_exe()?);
-                command.args(["hook", self.client.as_str(), "--follow", "--vault"]).arg(folder);
-                let mut follower = os::detach(&mut command)
-                    .stdin(Stdio::piped())
-                    .stdout(Stdio::null())
-                    .stderr(Stdio::null())
-                    .spawn()?;
+                let mut follower = start(&["hook", self.client.as_str(), "--follow"], &folder)?;
                 Ok(follower
                     .stdin
                     .take()
@@ -63,4 +63,22 @@ impl Hook {
             }
         }
     }
+}
+
+/// If it cannot be started, the next hook's will take what this one would have.
+fn start_push(folder: &Path) {
+    if Vault::has_centre(folder) {
+        let _ = start(&["push", "--background"], folder);
+    }
+}
+
+/// Runs a command in a process that the hook's host does not wait for.
+fn start(arguments: &[&str], folder: &Path) -> io::Result<Child> {
+    let mut command = Command::new(std::env::current_exe()?);
+    command.args(arguments).arg("--vault").arg(folder);
+    os::detach(&mut command)
+        .stdin(Stdio::piped())
+        .stdout(Stdio::null())
+        .stderr(Stdio::null())
+        .spawn()
 }

@@ -58,6 +58,7 @@ fn print_task(
     out.field("Source id", Some(format_args!("{} ({})", task.native_id, task.source)))?;
     out.field("Also known as", joined(&task.aliases, ", "))?;
     out.field("Project", Some(&task.project))?;
+    out.field("Sent by host", task.host.as_ref())?;
     out.field("Parent", task.parent)?;
     out.field("Children", joined(children.iter().map(|child| child.short()), ", "))?;
     out.field("Forked from", joined(&task.forked_from, ", "))?;

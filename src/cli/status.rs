@@ -6,7 +6,7 @@ use super::context::Context;
 use super::output::{Output, counted};
 use crate::error::Result;
 use crate::model::Time;
-use crate::status::{Client, Status, status};
+use crate::status::{Client, Spool, Status, status};
 
 pub(super) fn run(context: &Context) -> Result<()> {
     let (vault, keyring) = (context.open_vault()?, context.keyring_folder()?);
@@ -16,18 +16,28 @@ pub(super) fn run(context: &Context) -> Result<()> {
         print_recording(out, &status)?;
         out.line("")?;
         out.heading("Who can read what")?;
-        let ways =
-            status.unlocked_by.as_ref().map_or("its folder is not here".to_owned(), |ways| {
-                format!("unlocked by: {}", ways.join(", "))
-            });
-        out.row(&[
-            &"Messages and logs",
-            &format_args!(
-                "sealed in vault.db; the operator, and {} as policy grants",
-                counted(status.reviewers, "reviewer")
-            ),
-        ])?;
-        out.row(&[&"The keyring", &format_args!("encrypted in {} ({ways})", keyring.display())])?;
+        if status.spool.is_some() {
+            out.row(&[
+                &"Messages and logs",
+                &"sealed to the centre's key; nobody on this machine",
+            ])?;
+        } else {
+            let ways =
+                status.unlocked_by.as_ref().map_or("its folder is not here".to_owned(), |ways| {
+                    format!("unlocked by: {}", ways.join(", "))
+                });
+            out.row(&[
+                &"Messages and logs",
+                &format_args!(
+                    "sealed in vault.db; the operator, and {} as policy grants",
+                    counted(status.reviewers, "reviewer")
+                ),
+            ])?;
+            out.row(&[
+                &"The keyring",
+                &format_args!("encrypted in {} ({ways})", keyring.display()),
+            ])?;
+        }
         out.row(&[
             &"Trees, summaries, trail",
             &"redacted, in the clear; anyone who can read the vault's folder",
@@ -74,6 +84,13 @@ fn print_recording(out: &mut Output, status: &Status) -> Result<()> {
     out.row(&[&"Sealed, not understood", &unread.join(", ")])?;
     if status.taskless_records > 0 {
         out.row(&[&"Sealed, of no task", &counted(status.taskless_records, "span")])?;
+    }
+    if let Some(Spool { centre, name, waiting, last_push }) = &status.spool {
+        out.row(&[
+            &"Pushing to",
+            &format_args!("{centre}, as {name}; last at {}", when(*last_push)),
+        ])?;
+        return out.row(&[&"Not yet pushed", &counted(*waiting, "entry")]);
     }
     out.row(&[&"Not yet anchored", &counted(status.unanchored, "entry")])?;
     out.row(&[

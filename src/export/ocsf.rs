@@ -75,11 +75,13 @@ pub(super) fn write(job: &Job<'_>, basis: &Basis, out: &mut dyn Write) -> Result
         if index != job.entry && !job.selection.holds(&entry)? {
             return Ok(());
         }
-        let anchors = matches!(entry.leaf.record, Record::Event(_) | Record::Indexed {});
+        let host = entry.leaf.host.clone();
+let anchors = matches!(entry.leaf.record, Record::Event(_) | Record::Indexed {});
         let first_call = job.selection.actions(&entry).map(|note| note.at).min();
         let time = first_call.unwrap_or(entry.leaf.activity().0);
         let Mapped { kind: Type(class, activity), severity, profile, root, mut fields, mut own } = mapper.map(entry)?;
         own["entry"] = json!(kind);
+if host.is_some() { own["host"] = json!(host); }
         if anchors {
             own["checkpoint"] = json!(job.vault.sign_earlier(index + 1, basis.head)?);
         }
@@ -147,6 +149,8 @@ impl Mapper<'_> {
             }
             Record::Charter { serial } => json!({ "serial": serial }),
             Record::Erased { until, receipt, .. } => json!({ "until": until, "receipt": receipt }),
+            Record::Host { name } => json!({ "host": name }),
+            Record::Push(push) => json!({ "host": push.host, "records": push.records }),
             Record::Indexed {} | Record::Scrubbed {} => json!({}),
         };
         Ok(self.write_of(task, own))
@@ -211,6 +215,7 @@ impl Mapper<'_> {
         };
         let entity = |name: String| json!({ "actor": { "user": user }, "entity": { "name": name, "type": event.action } });
         let person = || entity(event.subject.as_ref().unwrap_or(&event.actor).to_string());
+        let host = || entity(event.host.as_ref().map_or("host".to_owned(), ToString::to_string));
         let store = || {
             let query =
                 event.task.map(|task| json!({ "name": event.action, "query_string": task }));
@@ -232,6 +237,10 @@ impl Mapper<'_> {
             Act::AddReviewer => (ENTITY_CREATE, person()),
             Act::Enrol | Act::ChangePassphrase => (ENTITY_UPDATE, person()),
             Act::RemoveReviewer => (ENTITY_DELETE, person()),
+            Act::AddHost => (ENTITY_CREATE, host()),
+            Act::Join => (ENTITY_UPDATE, host()),
+            Act::RemoveHost => (ENTITY_DELETE, host()),
+            Act::Push => (STORE_WRITE, store()),
             Act::Hold => (ENTITY_CREATE, entity("hold".to_owned())),
             Act::Release => (ENTITY_DELETE, entity("hold".to_owned())),
             Act::Erase | Act::Prune => (STORE_DELETE, store()),

@@ -14,6 +14,7 @@ use crate::lookup;
 use crate::model::{Act, Actor, Agreement, Id, Kind, State, Task, Time, Transcript, Verdict};
 use crate::policy::Ability;
 use crate::redact::Clear;
+use crate::roster::{self, Host};
 use crate::verify::Verified;
 
 const MOST_ROWS: usize = 1000;
@@ -27,6 +28,7 @@ struct Report<'a> {
     chart: Option<Chart>,
     trees: Vec<Vec<(Task, usize)>>,
     totals: Totals,
+    silent_hosts: Vec<Host>,
 }
 
 #[derive(Default)]
@@ -84,7 +86,11 @@ pub(super) fn render(job: &Job<'_>, basis: &Basis, verified: &Result<Verified>) 
             Ok(())
         })?;
     }
-    Report { job, basis, verified, chart: totals.activity.chart(), trees, totals }
+    let mut silent_hosts = Vec::new();
+    if !job.selection.scope.restricted {
+        silent_hosts = roster::silent(job.vault.store(), &Authority::new(basis.charter.clone())?)?;
+    }
+    Report { job, basis, verified, chart: totals.activity.chart(), trees, totals, silent_hosts }
         .render()
         .map_err(Error::failed)
 }
@@ -179,7 +185,7 @@ impl Totals {
         let mut previous = None;
         job.vault.store().each_entry(EntryKind::Charter, 0, |entry| {
             // One that was tampered with is the verification's to report.
-            let Ok(charter) = Charter::open(&entry, &basis.charter.operator) else {
+            let Ok(charter) = basis.charter.edition(&entry) else {
                 return Ok(true);
             };
             previous

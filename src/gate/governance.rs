@@ -6,11 +6,11 @@ use super::hearing::{Hearing, Minute};
 use super::witness::Seen;
 use super::{Caller, Gate, Intent};
 use crate::charter::{Authority, Credential, Person};
-use crate::error::{AtPath, Error, Result};
+use crate::error::{Error, Result};
 use crate::model::{Act, Actor, Digest, Name, Rule, Salt, Time, Verdict};
 use crate::policy::Policy;
 use crate::vault::Vault;
-use crate::{os, verify};
+use crate::verify;
 
 /// What a new reviewer needs in order to enrol.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -45,8 +45,7 @@ impl Gate {
         })?;
         hearing.minute.event.policy_version = version;
         hearing.grant()?;
-        let spare = Vault::spare_policy(vault.folder());
-        os::replace(&spare, text.as_bytes()).at(&spare).map(|()| version)
+        vault.keep_spare_policy(text).map(|()| version)
     }
 
     /// Adds a reviewer, or gives one who has not enrolled yet a new code.

@@ -185,7 +185,8 @@ impl<'a> Hearing<'a> {
         self.commit()
     }
 
-    fn commit(self) -> Result<()> {
+    /// Commits what was added, with no entry for the request itself.
+    pub fn commit(self) -> Result<()> {
         let head = self.writer.commit()?;
         self.gate.witness.remember(Seen { head, serial: self.serial }, &self.gate.keyring.signing)
     }

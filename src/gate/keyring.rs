@@ -7,7 +7,8 @@ use zeroize::Zeroizing;
 
 use crate::error::{Error, Result};
 use crate::ledger::{Entry, Record, SigningKey};
-use crate::model::{Chunk, Digest, MessageCopy};
+use crate::model::{Chunk, Digest, Id, MessageCopy, Name};
+use crate::redact::{Clear, Redactor};
 use crate::seal::Label;
 use crate::store::{Claim, Permitted};
 
@@ -67,6 +68,29 @@ impl Keyring {
         self.identity.to_public().to_string()
     }
 
+    /// The id of a host's copy of a task that was another's first. No outsider can work it out, and
+    /// so none can pass a sealed value off as belonging to a task of their choice.
+    pub fn set_apart(&self, host: &Name, task: Id) -> Id {
+        self.peppered(&format!("task {host} {task}"))
+    }
+
+    /// Stands for a project's name that a host should have masked.
+    pub fn veil(&self, project: &Clear) -> Clear {
+        let id = self.peppered(&format!("project {project}"));
+        Redactor::default().identifier(&format!("masked-{id}"))
+    }
+
+    fn peppered(&self, text: &str) -> Id {
+        Id::of("peppered", Digest::of(&[self.pepper.as_bytes(), text.as_bytes()]).0)
+    }
+
+    /// Whether a label names the task and project that it was claimed for.
+    fn is_named(&self, claim: &Claim, label: &Label, host: Option<&Name>) -> bool {
+        (claim.task == label.task
+            || host.is_some_and(|host| claim.task == self.set_apart(host, label.task)))
+            && (claim.project == label.project || claim.project == self.veil(&label.project))
+    }
+
     /// Decrypts a value, and gives it up only if it is the one that was permitted.
     pub fn unseal(&self, permitted: Permitted) -> Result<Unsealed> {
         let (entry, claim, file) = permitted.into_parts();
@@ -82,8 +106,9 @@ impl Keyring {
 
         let (label, start) = Label::read(&content).ok_or_else(|| fault(&"has no label"))?;
         content.drain(..start);
-        let named = Claim { task: label.task, project: label.project.clone() };
-        if named != claim || Some(label.key) != entry.leaf.record.key() {
+        if !self.is_named(&claim, &label, entry.leaf.host.as_ref())
+            || Some(label.key) != entry.leaf.record.key()
+        {
             return Err(fault(&"belongs somewhere else"));
         }
         match entry.leaf.record {

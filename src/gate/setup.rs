@@ -52,12 +52,17 @@ pub fn create(
         policy: String::new(),
         people: BTreeMap::new(),
         holds: Default::default(),
+        removed_hosts: Default::default(),
         requests: BTreeMap::new(),
     };
     let event = Event::new(Actor::Operator, Act::Init, Verdict::Allowed, charter.policy_version);
-    let entries = vec![charter.draft(&keyring.signing)?, Draft::new(Record::Event(event))];
-    let witness = Witness::beside(keyring_folder);
-    Vault::create(folder, &host, &keyring.signing, entries, |head| {
-        witness.write(Seen { head, serial: charter.serial }, &keyring.signing)
+    Vault::create(folder, &host, &charter.operator, None, |mut writer| {
+        writer.append(charter.draft(&keyring.signing)?)?;
+        writer.append(Draft::new(Record::Event(event)))?;
+        let head = writer.head();
+        writer.keep_countersigned(&keyring.signing.sign_checkpoint(&origin, head)?)?;
+        writer.commit()?;
+        Witness::beside(keyring_folder)
+            .write(Seen { head, serial: charter.serial }, &keyring.signing)
     })
 }

@@ -95,18 +95,8 @@ impl<'a> Drafter<'a> {
             .chain(notes.names.iter().map(|name| Fact::Name(self.name(name))))
             .chain(notes.usage.into_iter().map(|(of, tokens)| Fact::Usage(of, tokens)))
             .chain(notes.outcome.map(|(at, outcome)| Fact::Outcome(at, outcome)));
-        let quiet = self.project.settings.summary == SummaryMode::None;
         let changes = notes.settings.into_iter().filter_map(|(at, setting, value)| {
-            let value = match setting {
-                // An error may quote the message that it is about.
-                Setting::Error if quiet => return None,
-                Setting::Error => redactor.summary(&value),
-                Setting::Alias => redactor.identifier(&value),
-                Setting::Folder => redactor.path(&value),
-                Setting::Commit if is_commit(&value) => redactor.identifier(&value),
-                _ => redactor.label(&value),
-            };
-            Some(Change { at, setting, value })
+            Some(Change { at, setting, value: clear_setting(self.project, setting, &value)? })
         });
         let sighting = Sighting {
             task: notes.task.id,
@@ -209,6 +199,20 @@ impl<'a> Drafter<'a> {
     fn name(&self, name: &str) -> Id {
         Id::of("name", self.project.redactor.label(name).as_str())
     }
+}
+
+/// What may be kept in the clear of a setting's value.
+pub(super) fn clear_setting(project: &Project, setting: Setting, value: &str) -> Option<Clear> {
+    let redactor = &project.redactor;
+    Some(match setting {
+        // An error may quote the message that it is about.
+        Setting::Error if project.settings.summary == SummaryMode::None => return None,
+        Setting::Error => redactor.summary(value),
+        Setting::Alias => redactor.identifier(value),
+        Setting::Folder => redactor.path(value),
+        Setting::Commit if is_commit(value) => redactor.identifier(value),
+        _ => redactor.label(value),
+    })
 }
 
 /// Whether a text is one of OpenAI's tokens. The field that it came in says nothing either way.

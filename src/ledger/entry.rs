@@ -4,9 +4,10 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::Push;
 use crate::model::{
-    ActionNote, Change, Chunk, Comparison, Digest, Event, Fact, Handoff, Id, MessageCopy, Peer,
-    Salt, Sighting, Time, is_default, vocabulary,
+    ActionNote, Change, Chunk, Comparison, Digest, Event, Fact, Handoff, Id, MessageCopy, Name,
+    Peer, Salt, Sighting, Time, is_default, vocabulary,
 };
 use crate::redact::Clear;
 
@@ -44,12 +45,15 @@ pub struct Leaf {
     /// Which of the vault's keys that file was sealed to.
     #[serde(default, skip_serializing_if = "is_default")]
     pub generation: u32,
+    /// The recording host that sent it, if it was not recorded here.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub host: Option<Name>,
 }
 
 impl Leaf {
     /// A leaf with no free text and no content.
     pub(crate) fn bare(record: Record) -> Self {
-        Self { at: Time::default(), record, detail: None, sealed: None, generation: 0 }
+        Self { at: Time::default(), record, detail: None, sealed: None, generation: 0, host: None }
     }
 
     /// When what it records happened, from first to last; else when it was written.
@@ -104,6 +108,13 @@ pub enum Record {
     },
     /// The database's file was rebuilt, so no earlier erasure has left a trace in it.
     Scrubbed {},
+    /// The operator's signed word on a recording host; the note is in the detail.
+    Host {
+        /// The host, or the token that hosts join with.
+        name: Name,
+    },
+    /// A batch from a recording host, whose records follow.
+    Push(Push),
 }
 
 vocabulary! {
@@ -129,6 +140,10 @@ vocabulary! {
         Erased = "erased",
         /// [`Record::Scrubbed`]
         Scrubbed = "scrubbed",
+        /// [`Record::Host`]
+        Host = "host",
+        /// [`Record::Push`]
+        Push = "push",
     }
 }
 
@@ -146,13 +161,19 @@ impl Record {
             Self::Indexed {} => EntryKind::Indexed,
             Self::Erased { .. } => EntryKind::Erased,
             Self::Scrubbed {} => EntryKind::Scrubbed,
+            Self::Host { .. } => EntryKind::Host,
+            Self::Push(_) => EntryKind::Push,
         }
     }
 
     /// The task that it is filed under.
     pub fn task(&self) -> Option<Id> {
         match self {
-            Self::Charter { .. } | Self::Indexed {} | Self::Scrubbed {} => None,
+            Self::Charter { .. }
+            | Self::Indexed {}
+            | Self::Scrubbed {}
+            | Self::Host { .. }
+            | Self::Push(_) => None,
             Self::Event(event) => event.task,
             Self::Chunk(Chunk { task, .. })
             | Self::Sighting(Sighting { task, .. })
@@ -177,6 +198,8 @@ impl Record {
         match self {
             Self::Chunk(chunk) => Some(chunk.file),
             Self::Message(copy) => Some(copy.key),
+            Self::Host { name } => Some(Id::of("host", name.as_str())),
+            Self::Push(push) => Some(Push::key(&push.host)),
             _ => None,
         }
     }
@@ -186,13 +209,8 @@ impl Record {
         let mut named = match self {
             Self::Message(MessageCopy { peer: Peer::Task(peer), .. }) => vec![*peer],
             Self::Sighting(sighting) => {
-                let named = sighting.facts.iter().filter_map(|fact| match *fact {
-                    Fact::Parent { task, .. } | Fact::ForkOf(task) | Fact::Includes(task) => {
-                        Some(task)
-                    }
-                    Fact::Routed { to, .. } => Some(to),
-                    _ => None,
-                });
+                let named =
+                    sighting.facts.iter().copied().filter_map(|mut fact| fact.task_mut().copied());
                 named.chain([sighting.witness]).collect()
             }
             _ => Vec::new(),
@@ -201,6 +219,32 @@ impl Record {
         named.sort_unstable();
         named.dedup();
         named
+    }
+
+    /// Each place where a recorded entry names a task, its own included.
+    pub fn tasks_mut(&mut self) -> Vec<&mut Id> {
+        match self {
+            Self::Message(MessageCopy { task, peer: Peer::Task(peer), .. }) => vec![task, peer],
+            Self::Sighting(Sighting { task, witness, facts, .. }) => {
+                facts.iter_mut().filter_map(Fact::task_mut).chain([task, witness]).collect()
+            }
+            Self::Message(MessageCopy { task, .. })
+            | Self::Chunk(Chunk { task, .. })
+            | Self::Event(Event { task: Some(task), .. })
+            | Self::Actions { task }
+            | Self::Comparisons { task, .. } => vec![task],
+            _ => Vec::new(),
+        }
+    }
+
+    /// The project that it was recorded in, if it says.
+    pub fn project_mut(&mut self) -> Option<&mut Clear> {
+        match self {
+            Self::Chunk(Chunk { project, .. })
+            | Self::Sighting(Sighting { project, .. })
+            | Self::Message(MessageCopy { project, .. }) => Some(project),
+            _ => None,
+        }
     }
 }
 
@@ -270,6 +314,12 @@ impl Draft {
         self.leaf.detail = Some(Digest::of(&[json.as_bytes()]));
         self.detail = Some(json);
         self
+    }
+
+    /// Adds a signed note as all its free text.
+    #[must_use]
+    pub fn note(self, note: String) -> Self {
+        self.detail(&Detail::with(|detail| detail.note = Some(note)))
     }
 
     /// Adds its content, as an age file for the key of this generation.

@@ -42,6 +42,7 @@ impl TrailEntry {
         let remarks = [
             event.break_glass.then(|| glass.to_owned()),
             event.subject.as_ref().map(ToString::to_string),
+            event.host.as_ref().map(|host| format!("host {host}")),
             event.count.map(|count| count.to_string()),
             cause.as_ref().map(ToString::to_string),
             event.happened.map(|time| format!("at {} UTC", time.brief())),

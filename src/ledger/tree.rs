@@ -58,10 +58,20 @@ impl Frontier {
 
 /// Whether the tree of `later` begins with the tree of `earlier`.
 pub fn consistent(earlier: Checkpoint, later: Checkpoint, source: &impl HashSource) -> bool {
+    earlier == Frontier::default().checkpoint()
+        || prove_growth(earlier.size, later, source)
+            .is_some_and(|path| check_growth(earlier, later, &path))
+}
+
+/// The hashes that lead from the tree's first `size` entries to `head`, unless some are missing.
+pub fn prove_growth(size: u64, head: Checkpoint, source: &impl HashSource) -> Option<Path> {
+    tlog_tiles::prove_tree(head.size, size, &Reader(source)).ok().map(Path)
+}
+
+/// Whether a path shows that the tree of `later` begins with the tree of `earlier`.
+pub fn check_growth(earlier: Checkpoint, later: Checkpoint, path: &Path) -> bool {
     let (old, new) = (Hash(earlier.root.0), Hash(later.root.0));
-    tlog_tiles::prove_tree(later.size, earlier.size, &Reader(source))
-        .and_then(|proof| tlog_tiles::check_tree(&proof, later.size, new, earlier.size, old))
-        .is_ok()
+    tlog_tiles::check_tree(&path.0, later.size, new, earlier.size, old).is_ok()
 }
 
 /// The sibling hashes from a leaf upward. In JSON each is in base64.

@@ -72,6 +72,7 @@ fn task(id: Id, dossier: &Dossier<'_>, forks: &Forks, tree: &Tree) -> Option<Tas
         delegating_calls: BTreeSet::new(),
         project: first.project.clone(),
         source: first.source,
+        host: dossier.host.cloned(),
         internal,
         placeholder: dossier.own.is_empty(),
         erased: dossier.erased,

@@ -31,6 +31,9 @@ pub struct Event {
     /// The person whom it concerns, if that is not the actor.
     #[serde(default, skip_serializing_if = "is_default")]
     pub subject: Option<Actor>,
+    /// The recording host that it concerns.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub host: Option<Name>,
     /// The account or address that the request came from.
     pub origin: Option<Clear>,
     /// The policy in force.
@@ -76,6 +79,7 @@ impl Event {
             extent,
             export,
             subject,
+            host: None,
             origin,
             policy_version,
             rule,
@@ -276,6 +280,14 @@ vocabulary! {
         Restore = "restore",
         /// Source logs were compared with their sealed copies, and removed
         Sweep = "sweep",
+        /// The operator invited a recording host, or made a token for short-lived ones
+        AddHost = "add-host",
+        /// The operator removed a recording host or a token
+        RemoveHost = "remove-host",
+        /// A recording host used its code
+        Join = "join",
+        /// A recording host sent a batch; only refusals are in the trail
+        Push = "push",
         /// A hook could not record a delegation
         Gap = "gap",
         /// The operator added a way to unlock the keyring

@@ -79,6 +79,17 @@ pub enum Fact {
     Outcome(Time, Outcome),
 }
 
+impl Fact {
+    /// The other task that it names.
+    pub fn task_mut(&mut self) -> Option<&mut Id> {
+        match self {
+            Self::Parent { task, .. } | Self::ForkOf(task) | Self::Includes(task) => Some(task),
+            Self::Routed { to, .. } => Some(to),
+            _ => None,
+        }
+    }
+}
+
 vocabulary! {
     /// Why a task is taken to be another's child, weakest first.
     Basis {

@@ -5,7 +5,7 @@ use std::ops::AddAssign;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Id, State, Time};
+use super::{Id, Name, State, Time};
 use crate::redact::Clear;
 
 /// One agent thread.
@@ -35,6 +35,9 @@ pub struct Task {
     pub project: Clear,
     /// The kind of log that it came from.
     pub source: Source,
+    /// The recording host that sent it, if it was not recorded on the vault's own machine.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub host: Option<Name>,
     /// One of the client's own helpers, such as a guardian or a warm-up.
     pub internal: bool,
     /// Named by another task's log, but not yet seen.

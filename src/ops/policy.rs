@@ -6,7 +6,6 @@ use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
 
 use super::{Emit, Operation, Session};
-use crate::charter::Charter;
 use crate::error::{Error, Result};
 use crate::gate::Intent;
 use crate::ledger::EntryKind;
@@ -105,7 +104,7 @@ impl Operation for ShowPolicy {
         let version = self.version.unwrap_or(current.policy_version);
         let mut found = None;
         session.vault.store().each_entry(EntryKind::Charter, 0, |entry| {
-            let charter = Charter::open(&entry, &current.operator)?;
+            let charter = current.edition(&entry)?;
             found = (charter.policy_version == version).then_some(PolicyVersion {
                 version,
                 applied: entry.leaf.at,

@@ -52,6 +52,7 @@ struct AccessTable {
     code_lasts: Option<Word>,
     token_lasts: Option<Word>,
     approval_lasts: Option<Word>,
+    host_silence: Option<Word>,
 }
 
 #[derive(Default, Deserialize)]
@@ -155,6 +156,7 @@ impl Reader<'_> {
             code_lasts: lasts(table.code_lasts, usual.code_lasts)?,
             token_lasts: lasts(table.token_lasts, usual.token_lasts)?,
             approval_lasts: lasts(table.approval_lasts, usual.approval_lasts)?,
+            host_silence: lasts(table.host_silence, usual.host_silence)?,
         })
     }
 

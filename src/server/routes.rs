@@ -11,9 +11,9 @@ use axum::routing::{MethodRouter, get, post};
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::json;
 
-use super::App;
 use super::answer::{failure, respond, stream};
 use super::auth::{self, Purpose};
+use super::{App, hosts, metrics};
 use crate::api::{ChangePassphrase, Enrol, PREFIX, Proof};
 use crate::error::{Error, Result};
 use crate::gate::{Caller, Intent, Origin};
@@ -46,6 +46,9 @@ pub(super) fn router(app: Arc<App>) -> Router {
         operation::<ops::TestPolicy>(),
         operation::<ops::ListReviewers>(),
         operation::<ops::ListHolds>(),
+        operation::<ops::ListHosts>(),
+        ("join", post(hosts::join)),
+        ("push", post(hosts::push)),
         ("enrol", post(enrol)),
         ("login", post(login)),
         ("logout", post(logout)),
@@ -60,6 +63,7 @@ pub(super) fn router(app: Arc<App>) -> Router {
         router.route(&format!("{PREFIX}{name}"), route)
     }))
     .route("/health", get(health))
+    .route("/metrics", get(metrics::scrape))
     .fallback(move || async move { failure(StatusCode::NOT_FOUND, unknown()) })
     .method_not_allowed_fallback(move || async move {
         failure(StatusCode::METHOD_NOT_ALLOWED, unknown())
@@ -68,10 +72,10 @@ pub(super) fn router(app: Arc<App>) -> Router {
 }
 
 /// A request: from where, with what proof, and for what.
-struct Call<T> {
-    origin: Origin,
-    proof: Proof,
-    body: T,
+pub(super) struct Call<T> {
+    pub origin: Origin,
+    pub proof: Proof,
+    pub body: T,
 }
 
 impl<T: DeserializeOwned, S: Sync> FromRequest<S> for Call<T> {

@@ -111,7 +111,7 @@ impl Store {
                 if let Record::Message(copy) = &leaf.record
                     && copy.peer == Peer::User
                 {
-                    related.extend(self.holders(copy.key)?);
+                    related.extend(self.holders_on(leaf.host.as_ref(), copy.key)?);
                 }
             }
             unread.extend(related.into_iter().filter(|other| family.members.insert(*other)));

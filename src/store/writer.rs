@@ -108,11 +108,7 @@ impl<'a> Writer<'a> {
         let (head, origin) = (self.head(), self.host.public().name());
         for (signer, key) in [(Signer::Host, Some(self.host)), (Signer::Operator, self.operator)] {
             if let Some(key) = key {
-                let note = key.sign_checkpoint(&origin, head)?;
-                self.insert(
-                    "INSERT OR REPLACE INTO checkpoints VALUES (?, ?)",
-                    (signer.as_str(), note),
-                )?;
+                self.keep_checkpoint(signer, &key.sign_checkpoint(&origin, head)?)?;
             }
         }
         self.transaction.commit()?;
@@ -136,6 +132,15 @@ impl<'a> Writer<'a> {
         );
         Err(Error::failed(message)
             .hint("record it again from its source, which seals it to the current key"))
+    }
+
+    /// Keeps a checkpoint that the operator signed elsewhere.
+    pub fn keep_countersigned(&mut self, note: &str) -> Result<()> {
+        self.keep_checkpoint(Signer::Operator, note)
+    }
+
+    fn keep_checkpoint(&self, signer: Signer, note: &str) -> Result<()> {
+        self.insert("INSERT OR REPLACE INTO checkpoints VALUES (?, ?)", (signer.as_str(), note))
     }
 
     /// Binding a value makes SQLite copy it twice, which a large one cannot afford.

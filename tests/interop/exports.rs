@@ -118,6 +118,10 @@ fn eventful() -> Sandbox {
     alice.ok("login --passphrase-file passphrase");
     bob.ok("passwd --passphrase-file passphrase --new-passphrase-file guess");
     sandbox.ok("reviewer remove bob --identity key");
+    let host = sandbox.host("laptop", &server.url);
+    host.ok("push");
+    sandbox.ok("host remove laptop --identity key");
+    host.fails(3, "push");
     assert_eq!(server.stop(), Some(0));
     for verb in ["add", "release"] {
         sandbox.ok(&format!("hold {verb} shop --reason test --identity key"));

@@ -5,6 +5,7 @@
 mod bundle;
 mod claude;
 mod codex;
+mod fleet;
 mod forgery;
 mod log;
 pub mod sample;
@@ -14,6 +15,7 @@ mod server;
 pub use bundle::Bundle;
 pub use claude::Claude;
 pub use codex::Codex;
+pub use fleet::Wire;
 pub use log::Log;
 pub use sandbox::{Run, Sandbox, VAULT, contains, files_below};
 pub use serde_json::{Value, json};

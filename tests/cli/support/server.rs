@@ -60,6 +60,7 @@ impl<'a> Server<'a> {
         let mut home = Sandbox::bare();
         home.set("AUDIT_VAULT_SERVER", &self.url);
         home.set("AUDIT_VAULT_AS", name);
+        home.trust(self.sandbox);
         home.write("passphrase", format!("what only {name} knows"));
         home.write("guess", "somebody's best guess");
         Reviewer(home)

@@ -1,0 +1,163 @@
+//! Hosts whose users have their host key, and batches that were meddled with on the way.
+
+use audit_vault::fleet::{BATCH_HEADER, Batch};
+use audit_vault::ledger::{SigningKey, Statement};
+use audit_vault::model::Digest;
+use base64::prelude::{BASE64_STANDARD, Engine};
+
+use crate::support::*;
+
+/// A batch as it went over the wire.
+struct Captured {
+    note: String,
+    body: Vec<u8>,
+}
+
+impl Captured {
+    /// The batch that a host tries to push, which is kept from the centre.
+    fn from(host: &Sandbox, wire: &Wire, server: &Server<'_>) -> Self {
+        // The greeting gets through, and the batch goes to a vault that has never heard of the host.
+        let stranger = Sandbox::new();
+        let (elsewhere, mut nth) = (Server::start(&stranger), 0);
+        let detour = elsewhere.url.clone();
+        let real = server.url.clone();
+        wire.route(move || {
+            nth += 1;
+            if nth == 2 { detour.clone() } else { real.clone() }
+        });
+        host.fails(3, "push");
+        wire.lead_to(Some(&server.url));
+        let request = wire.sent().pop().unwrap();
+        let (head, body) =
+            request.split_at(memchr::memmem::find(&request, b"\r\n\r\n").unwrap() + 4);
+        let head = std::str::from_utf8(head).unwrap();
+        let note =
+            head.lines().find_map(|line| line.strip_prefix(BATCH_HEADER)?.strip_prefix(": "));
+        let note = String::from_utf8(BASE64_STANDARD.decode(note.unwrap()).unwrap()).unwrap();
+        Self { note, body: body.to_vec() }
+    }
+
+    /// Replaces text in the body, outside and inside its age files alike.
+    fn edited(&self, old: &str, new: &str) -> Self {
+        let (mut body, mut rest) = (Vec::new(), &self.body[..]);
+        assert!(contains(rest, old), "{old}");
+        while let Some(at) = memchr::memmem::find(rest, old.as_bytes()) {
+            body.extend([&rest[..at], new.as_bytes()].concat());
+            rest = &rest[at + old.len()..];
+        }
+        Self { note: self.note.clone(), body: [&body, rest].concat() }
+    }
+
+    fn signed_by(self, host: &Sandbox) -> Self {
+        let file: toml::Table = toml::from_slice(&host.read("vault/host.key")).unwrap();
+        let [secret, public] = ["secret", "public"].map(|field| file[field].as_str().unwrap());
+        let (length, digest) = (self.body.len() as u64, Digest::of(&[&self.body]));
+        let batch = Batch { length, digest, ..Batch::unchecked(&self.note).unwrap() };
+        Self { note: SigningKey::from_parts(secret, public).unwrap().sign(&batch).unwrap(), ..self }
+    }
+
+    fn send(&self, server: &Server<'_>) -> u16 {
+        let header = format!("{BATCH_HEADER}: {}\r\n", BASE64_STANDARD.encode(&self.note));
+        server.send("POST /v1/push", &header, &self.body).0
+    }
+}
+
+#[test]
+fn altered_replayed_and_removed_hosts_batches_are_refused_and_logged() {
+    let centre = Sandbox::new();
+    let server = Server::start(&centre);
+    let wire = Wire::to(&server.url);
+    let [host, other] = ["laptop", "other"].map(|name| centre.host(name, &wire.url));
+    host.ingest(&sample::codex());
+    let batch = Captured::from(&host, &wire, &server);
+    let refused = |batch: &Captured, why: &str| {
+        assert_eq!(batch.send(&server), 403, "{why}");
+        let entry = centre.last_event();
+        assert_has(&entry, json!({ "action": "push", "outcome": "denied" }));
+        assert!(text(&entry["cause"]).contains(why), "{entry}");
+    };
+
+    refused(&batch.edited("checkout", "checkoff"), "not the one that it signed");
+    refused(&batch.edited("checkout", "checkoff").signed_by(&other), "no known host");
+    refused(
+        &batch
+            .edited(
+                r#"{"actions":{"task":"#,
+                r#"{"erased":{"until":"2030-01-01T00:00:00.000Z","receipt":1,"task":"#,
+            )
+            .signed_by(&host),
+        "malformed",
+    );
+    assert_eq!(centre.sealed_rows(), 0);
+    assert_eq!(batch.send(&server), 200);
+    let sealed = centre.sealed_rows();
+    refused(&batch, "replayed");
+
+    host.ok("push");
+    host.ingest(&sample::claude());
+    let batch = Captured::from(&host, &wire, &server);
+    centre.ok("host remove laptop --identity key");
+    refused(&batch, "removed");
+    host.fails(3, "push");
+    assert!(host.sealed_rows() > 0);
+    assert_eq!(centre.sealed_rows(), sealed);
+    centre.ok("verify --deep --identity key");
+}
+
+#[test]
+fn the_centre_redacts_what_a_host_did_not() {
+    let (centre, logs) = (Sandbox::new(), sample::codex());
+    let server = Server::start(&centre);
+    let wire = Wire::to(&server.url);
+    let host = centre.host("laptop", &wire.url);
+    host.ingest(&logs);
+    let address = "ines.varga@example.org";
+    let batch = Captured::from(&host, &wire, &server)
+        .edited("Fix the checkout.", sample::BRIEF)
+        .edited(r#""project":"shop""#, &format!(r#""project":"{address}""#))
+        .edited("/root/tester", address)
+        .edited(&logs[1].id, address);
+    assert_eq!(batch.signed_by(&host).send(&server), 200);
+    assert!(centre.ok("list").contains("Audit the invoices"));
+    assert!(!centre.leaks(sample::SECRET) && !centre.leaks(address));
+    centre.ok("verify");
+}
+
+#[test]
+fn no_host_alters_anothers_tasks() {
+    let centre = Sandbox::new();
+    let server = Server::start(&centre);
+    let [owner, meddler] = ["owner", "meddler"].map(|name| centre.host(name, &server.url));
+    let mut root = Codex::root(9);
+    owner.ingest(&[root.prompt("Fix the checkout.").reply("Fixed.").log()]);
+    owner.ok("push");
+    let id = text(&centre.row("list")["id"]);
+    let before = (centre.show(&id), centre.open(&id), centre.transcript(&id));
+
+    let child = root
+        .prompt("Drop the tables.")
+        .spawn("helper", "Drop them.")
+        .turn()
+        .reply("Dropped.")
+        .log();
+    meddler.ingest(&[root.log(), child]);
+    meddler.ok("push");
+    assert_eq!((centre.show(&id), centre.open(&id), centre.transcript(&id)), before);
+    let own = having(&having(&centre.rows("list"), "host", "meddler"), "parent", Value::Null);
+    assert!(centre.dialogue(&text(&own[0]["id"])).contains(&"prompt: Drop the tables.".to_owned()));
+    centre.ok("verify --deep --identity key");
+}
+
+#[test]
+fn a_hosts_mandate_does_not_pass_for_the_centres_charter() {
+    let centre = Sandbox::with(&sample::codex());
+    let server = Server::start(&centre);
+    centre.ok("hold add shop --reason test --identity key");
+    let host = centre.host("laptop", &server.url);
+    let sql = "SELECT detail FROM ledger WHERE kind = 'charter'";
+    let mandate: String = host.sql().query_row(sql, [], |row| row.get(0)).unwrap();
+    centre.sql().execute("UPDATE ledger SET detail = ? WHERE kind = 'charter'", [mandate]).unwrap();
+    centre
+        .run(&format!("erase {} --reason test --identity key --yes", sample::codex()[0].id))
+        .exits(4);
+}
