@@ -57,14 +57,19 @@ pub(crate) fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
     file.replace(path)
 }
 
-/// Gives a file or folder another name on the same disk, durably, and fails if that is taken.
+/// Gives a file another name on the same disk, durably.
+pub(crate) fn rename(from: &Path, to: &Path) -> io::Result<()> {
+    fs::rename(from, to)?;
+    File::open(folder_of(to))?.sync_all()
+}
+
+/// The same, and fails if the name is taken.
 pub(crate) fn rename_new(from: &Path, to: &Path) -> io::Result<()> {
     // Not every file system that takes backups can do both in one step.
     if to.symlink_metadata().is_ok() {
         return Err(io::ErrorKind::AlreadyExists.into());
     }
-    fs::rename(from, to)?;
-    File::open(folder_of(to))?.sync_all()
+    rename(from, to)
 }
 
 /// A private file that disappears unless it is given its name.

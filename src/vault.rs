@@ -70,6 +70,11 @@ impl Vault {
         })
     }
 
+    /// Whether a folder has a vault's database, sound or not.
+    pub(crate) fn exists_in(folder: &Path) -> bool {
+        folder.join(DATABASE).symlink_metadata().is_ok()
+    }
+
     /// Fails if a vault could not be made in this folder without overwriting something.
     pub(crate) fn check_vacant(folder: &Path) -> Result<()> {
         match [DATABASE, HOST_KEY]
@@ -129,7 +134,7 @@ impl Vault {
         let names = fs::read_dir(&self.folder)?.map(|file| Ok(file?.file_name()));
         let mut names = names.collect::<Result<Vec<_>>>()?;
         names.sort_by_key(|name| name == DATABASE);
-        let rename = |name| os::rename_new(&self.folder.join(name), &folder.join(name));
+        let rename = |name| os::rename(&self.folder.join(name), &folder.join(name));
         names.iter().try_for_each(rename).at(folder)
     }
 

@@ -31,16 +31,22 @@ pub(super) fn kin(store: &Store, observed: &Observations) -> Result<BTreeSet<Id>
     Ok(kin)
 }
 
-/// The erasure that covers a task: the latest of its kin's, or of a tree that they have joined since.
+/// The erasure that covers a task: that of its own tree, or else of its kin's.
 pub(super) fn covering(store: &Store, task: Id, kin: BTreeSet<Id>) -> Result<Option<Erasure>> {
-    let mut latest = None;
-    for id in kin.into_iter().chain([task]) {
+    let found = furthest(store, [task])?.map_or_else(|| furthest(store, kin), |own| Ok(Some(own)));
+    let Some(found) = found? else { return Ok(None) };
+    // A task that was there at the time, and was spared, stays spared.
+    let is_spared = store.holdings(task)?.first.is_some_and(|first| first < found.index);
+    if is_spared { store.erasure(task) } else { Ok(Some(found)) }
+}
+
+/// Of the erasures of these tasks and of the trees that they have joined, the one that reaches furthest.
+fn furthest(store: &Store, tasks: impl IntoIterator<Item = Id>) -> Result<Option<Erasure>> {
+    let mut erasures = Vec::new();
+    for id in tasks {
         for id in [Some(id), store.owner(id)?.map(|task| task.root)].into_iter().flatten() {
-            latest = latest.max(store.erasure(id)?);
+            erasures.extend(store.erasure(id)?);
         }
     }
-    let Some(latest) = latest else { return Ok(None) };
-    // A task that was there at the time, and was spared, stays spared.
-    let is_spared = store.holdings(task)?.first.is_some_and(|first| first < latest.index);
-    if is_spared { store.erasure(task) } else { Ok(Some(latest)) }
+    Ok(erasures.into_iter().max_by_key(|erasure| (erasure.until, erasure.index)))
 }

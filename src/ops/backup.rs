@@ -15,6 +15,8 @@ use crate::text::counted;
 use crate::vault::Vault;
 
 const STAGING: &str = "restore.vault-partial";
+/// Exists while files are moved into place, so that the same restore can finish the job.
+const PLACING: &str = "restore.unfinished";
 
 /// Copies the vault and its locked keyring to a new file.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -70,14 +72,23 @@ impl Restore {
     /// Unpacks a backup for an empty `folder`. If there is a keyring in `keyring`, that one is kept.
     pub fn unpack(file: &Path, folder: &Path, keyring: &Path) -> Result<Self> {
         fs::metadata(file).at(file)?;
-        let keyring_survived = lock_names(keyring).is_ok_and(|names| !names.is_empty());
-        check_empty(folder, "--vault")?;
-        if !keyring_survived {
-            check_empty(keyring, "--keyring")?;
+        let begun = fs::read_to_string(folder.join(PLACING)).ok();
+        let begun = begun.filter(|_| !Vault::exists_in(folder));
+        if begun.is_none() {
+            check_empty(folder, "--vault")?;
         }
         os::create_private_folder(folder).at(folder)?;
         let staging = Staging::new(folder.join(STAGING))?;
         let manifest = backup::unpack(file, staging.path())?;
+        let mut keyring_survived = lock_names(keyring).is_ok_and(|names| !names.is_empty());
+        if begun == Some(placing(&manifest, Some(keyring))) {
+            keyring_survived = false;
+        } else if !keyring_survived || begun != Some(placing(&manifest, None)) {
+            check_empty(folder, "--vault")?;
+            if !keyring_survived {
+                check_empty(keyring, "--keyring")?;
+            }
+        }
         let (folder, keyring) = (folder.to_owned(), keyring.to_owned());
         let vault = Vault::open(staging.path())?;
         Ok(Self { vault, staging, manifest, folder, keyring, keyring_survived })
@@ -118,13 +129,22 @@ impl Restore {
         });
         let cause = format!("from the backup of entry {}; {lost}", self.manifest.entry);
         gate.restore(&self.vault, &cause, !self.keyring_survived)?;
-        let own = self.staging.path().join(KEYRING);
-        if !self.keyring_survived {
-            copy_files(&own, &self.keyring).at(&self.keyring)?;
-        }
+
+        let (own, mark) = (self.staging.path().join(KEYRING), self.folder.join(PLACING));
+        let keyring = (!self.keyring_survived).then_some(&*self.keyring);
+        let staged = self.staging.path().join(PLACING);
+        os::write_new(&staged, placing(&self.manifest, keyring).as_bytes()).at(&staged)?;
+        os::rename(&staged, &mark).at(&mark)?;
+        keyring.map_or(Ok(()), |keyring| copy_files(&own, keyring).at(keyring))?;
         fs::remove_dir_all(&own).at(&own)?;
-        self.vault.move_to(&self.folder)
+        self.vault.move_to(&self.folder)?;
+        fs::remove_file(&mark).at(&mark)
     }
+}
+
+/// Which backup is being put in place, and where its keyring goes if it does.
+fn placing(manifest: &Manifest, keyring: Option<&Path>) -> String {
+    format!("{} {:?}\n", manifest.sums, keyring.and_then(|path| std::path::absolute(path).ok()))
 }
 
 fn check_empty(folder: &Path, option: &str) -> Result<()> {
@@ -141,6 +161,6 @@ fn copy_files(from: &Path, to: &Path) -> std::io::Result<()> {
     os::create_private_folder(to)?;
     fs::read_dir(from)?.try_for_each(|file| {
         let file = file?;
-        os::write_new(&to.join(file.file_name()), &fs::read(file.path())?)
+        os::replace(&to.join(file.file_name()), &fs::read(file.path())?)
     })
 }

@@ -80,9 +80,9 @@ impl Observations {
         self.cursor = Cursor { at: Some(at), position: Position(at, ordinal) };
     }
 
-    /// The latest time that the records so far have shown.
+    /// The current record's time. It can go back: a fork opens with its own, and then repeats history.
     pub fn clock(&self) -> Time {
-        self.cursor.position.0
+        self.cursor.at.unwrap_or_default()
     }
 
     /// Adds what some other records say.

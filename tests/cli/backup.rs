@@ -157,6 +157,26 @@ fn nothing_is_overwritten_and_no_damaged_copy_passes() {
 }
 
 #[test]
+fn a_restore_that_stopped_while_placing_files_is_finished_by_the_same_one_only() {
+    let sandbox = Sandbox::with(&sample::claude());
+    sandbox.ok(BACKUP);
+    sandbox.ok("backup other.tar --identity key");
+    // The keyring's place looks empty, and cannot be made.
+    sandbox.write("disk", "");
+    let options = "--identity key --vault new --keyring disk/keys";
+    sandbox.run(&format!("restore backup.tar {options}")).exits(1);
+    fs::remove_file(sandbox.path("disk")).unwrap();
+    sandbox.write("disk/keys/identity.age", sandbox.read("vault/keyring/identity.age"));
+    sandbox.write("new/host.key", sandbox.read("vault/host.key"));
+    fs::set_permissions(sandbox.path("disk/keys"), PermissionsExt::from_mode(0o700)).unwrap();
+
+    assert!(sandbox.fails(1, &format!("restore other.tar {options}")).contains("not empty"));
+    sandbox.ok(&format!("restore backup.tar {options}"));
+    sandbox.ok(&format!("verify --deep {options}"));
+    assert!(!sandbox.path("new/restore.unfinished").exists());
+}
+
+#[test]
 fn a_vault_that_is_being_written_is_backed_up_whole() {
     let sandbox = Sandbox::with(&sample::all());
     let (_server, done) = (Server::start(&sandbox), AtomicBool::new(false));

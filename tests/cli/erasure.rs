@@ -189,6 +189,29 @@ fn forks_are_erased_too_or_named_and_an_original_is_only_named() {
 }
 
 #[test]
+fn a_fork_brings_nothing_back_whether_it_was_erased_or_comes_later() {
+    let mut original = Claude::session(14);
+    original.user("Find the wombats.").reply("Found.");
+    let mut fork = original.fork(15);
+    let fork = fork.user("And koalas.").reply("None.").log();
+    // Claude Code notes the new prompt first, and then repeats the history.
+    let queued = json!({"type": "queue-operation", "timestamp": "2026-03-01T15:00:00Z", "sessionId": fork.id});
+    let fork = fork.holding([format!("{queued}\n").as_bytes(), &fork.bytes].concat());
+
+    let sandbox = Sandbox::with(&[original.log()]);
+    erase(&sandbox, &original.id);
+    sandbox.ingest(std::slice::from_ref(&fork));
+    let transcript = sandbox.transcript(&fork.id);
+    assert!(contains(&transcript, "koalas") && !contains(&transcript, "wombats"));
+
+    let sandbox = Sandbox::with(&[original.log(), fork.clone()]);
+    erase(&sandbox, &fork.id);
+    erase(&sandbox, &original.id);
+    sandbox.ingest(&[fork.holding(String::from_utf8_lossy(&fork.bytes).replace("\":", "\": "))]);
+    assert_eq!(sandbox.row("verify")["sealed"], 0);
+}
+
+#[test]
 fn a_hold_stops_erasing_and_pruning_until_every_one_is_released() {
     let [root, child] = sample::claude();
     for subject in [&*root.id, "BILLING", "--project billing"] {
