@@ -14,11 +14,15 @@ CREATE INDEX ledger_by_kind ON ledger (kind);
 CREATE INDEX ledger_by_task ON ledger (task, kind) WHERE task IS NOT NULL;
 CREATE INDEX ledger_by_key ON ledger (key) WHERE key IS NOT NULL;
 
--- The age file of each entry that has content.
+-- The age file of each entry that has content, the key that it is sealed to and, after a
+-- rotation, the later entry that vouches for it.
 CREATE TABLE sealed (
-    idx   INTEGER PRIMARY KEY,
-    value BLOB NOT NULL
+    idx        INTEGER PRIMARY KEY,
+    generation INTEGER NOT NULL,
+    resealed   INTEGER,
+    value      BLOB NOT NULL
 ) STRICT;
+CREATE INDEX sealed_by_generation ON sealed (generation);
 
 -- The latest checkpoint that each of 'host' and 'operator' signed.
 CREATE TABLE checkpoints (

@@ -34,6 +34,8 @@ pub struct Charter {
     pub generation: u32,
     /// The keys before this one are retired, and nothing may be sealed to them.
     pub oldest_generation: u32,
+    /// A rotation has begun, and the next is to finish it instead of making another key.
+    pub rotating: bool,
     /// Counts applied policies; 0 is the built-in one.
     pub policy_version: u32,
     /// The policy, as the operator wrote it.
@@ -74,12 +76,12 @@ impl Statement for Charter {
 impl Charter {
     /// The charter in an entry, if this operator signed it.
     pub fn open(entry: &Entry, operator: &PublicKey) -> Result<Self> {
-        Self::in_place(note(entry).and_then(|note| operator.open(note)), entry)
+        Self::in_place(entry.note().and_then(|note| operator.open(note)), entry)
     }
 
     /// The same on a recording host, where it comes in a [`Mandate`].
     pub fn open_mandate(entry: &Entry, operator: &PublicKey) -> Result<Self> {
-        let mandate = note(entry).and_then(|note| operator.open::<Mandate>(note));
+        let mandate = entry.note().and_then(|note| operator.open::<Mandate>(note));
         Self::in_place(mandate.map(|mandate| mandate.charter), entry)
     }
 
@@ -101,7 +103,7 @@ impl Charter {
 
     /// The charter that an entry claims to hold, which proves nothing by itself.
     pub fn claimed(entry: &Entry) -> Option<Self> {
-        let note = note(entry)?;
+        let note = entry.note()?;
         Self::unchecked(note).or_else(|| Mandate::unchecked(note).map(|mandate| mandate.charter))
     }
 
@@ -141,8 +143,4 @@ impl Charter {
     pub fn policy(&self) -> Result<Policy> {
         Policy::parse(&self.policy)
     }
-}
-
-fn note(entry: &Entry) -> Option<&str> {
-    entry.detail.as_ref()?.note.as_deref()
 }

@@ -116,7 +116,7 @@ enum Command {
     Erase(erase::Erase),
     /// Erase the trees that have outlived their project's `retain`
     Prune(erase::Prune),
-    /// Manage the ways to unlock the keyring
+    /// Manage the ways to unlock the keyring, and rotate the key
     #[command(subcommand)]
     Key(key::Key),
     /// Unlock the keyring, and decrypt for reviewers as policy allows

@@ -4,20 +4,24 @@ mod access;
 mod approvals;
 mod backup;
 mod bulk;
+mod copies;
 mod evidence;
 mod failures;
 mod governance;
 mod hearing;
 mod hosts;
 mod keyring;
+mod keys;
 mod lock;
 mod messages;
 mod pushes;
 mod retention;
+mod rotation;
 mod setup;
 mod sign_in;
 mod sweep;
 mod transcript;
+mod unseal;
 mod witness;
 
 use std::path::Path;
@@ -31,23 +35,32 @@ use crate::policy::Ability;
 use crate::vault::Vault;
 use crate::{os, sync};
 pub use bulk::Resealing;
+use copies::Source;
+pub use copies::{Way, WayKind, lock_names, ways};
 pub use evidence::{Evidence, Unread, Wording};
 pub use failures::turn_away;
 pub use governance::Invitation;
 use hearing::Minute;
 pub use hosts::HostInvitation;
 use keyring::Keyring;
-pub use lock::{Lock, RecoveryKey, lock_names};
+pub use keys::{Keyholder, Rehearsal};
+pub use lock::{Lock, RecoveryKey};
 pub use messages::Opened;
 pub use pushes::Announced;
 pub use retention::{Erased, cannot_erase};
+pub use rotation::{Progress, Rotated, Rotation, RotationPlan};
 pub use setup::create;
 pub use transcript::{FilePart, Files};
+use unseal::Identities;
 use witness::{Seen, Witness};
 
 /// An unlocked keyring.
 pub struct Gate {
+    /// As it was when it was unlocked.
     keyring: Keyring,
+    source: Source,
+    /// Its keys, or those that a later rotation left.
+    identities: Mutex<Arc<Identities>>,
     witness: Witness,
     /// The last charter that was checked, by its note.
     authority: Mutex<Option<(String, Arc<Authority>)>>,
@@ -130,35 +143,18 @@ impl Gate {
         intent: Intent<'_>,
     ) -> Result<Self> {
         os::shield_memory()?;
-        let keyring = lock.and_then(|lock| lock.open(folder)).map_err(|error| {
+        let (keyring, source) = lock.and_then(|lock| lock.open(folder)).map_err(|error| {
             turn_away(vault, Origin::local(), None, intent, "the keyring was not unlocked", error)
         })?;
         Ok(Self {
+            identities: Mutex::new(keyring.identities.clone().into()),
             keyring,
+            source,
             witness: Witness::beside(folder),
             authority: Mutex::default(),
             turn: Mutex::default(),
             intake: Mutex::default(),
         })
-    }
-
-    /// Logs a new recovery key, has `save` put it away, and only then lets it unlock the keyring.
-    pub fn add_recovery_key(
-        &self,
-        vault: &Vault,
-        folder: &Path,
-        key: &RecoveryKey,
-        save: impl FnOnce() -> Result<()>,
-    ) -> Result<()> {
-        let hearing = self.hear_operator(vault, &self.operator(), Intent::to(Act::AddKey))?;
-        if lock_names(folder)?.iter().any(|name| name == RecoveryKey::NAME) {
-            let error = Error::failed("this vault already has a recovery key")
-                .hint("to replace it, first remove recovery.age from the keyring's folder");
-            return Err(hearing.deny("there is a recovery key already", error));
-        }
-        hearing.grant()?;
-        save()?;
-        lock::store(folder, RecoveryKey::NAME, &key.lock().wrap(&self.keyring)?)
     }
 
     /// Whoever unlocked the keyring.

@@ -5,6 +5,7 @@ mod note;
 mod proof;
 mod push;
 mod receipt;
+mod reseal;
 mod trail;
 mod tree;
 
@@ -13,6 +14,7 @@ pub use note::{Checkpoint, PublicKey, SigningKey, Statement};
 pub use proof::Proof;
 pub use push::Push;
 pub use receipt::{Listed, Receipt, Remains};
+pub use reseal::Reseal;
 pub use trail::TrailEntry;
 pub use tree::{
     Frontier, HashSource, Path, check_growth, check_inclusion, consistent, includes, prove,

@@ -72,6 +72,14 @@ pub(crate) fn rename_new(from: &Path, to: &Path) -> io::Result<()> {
     rename(from, to)
 }
 
+/// Removes a file for good, if there is one.
+pub(crate) fn remove(path: &Path) -> io::Result<()> {
+    match fs::remove_file(path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+        removed => removed.and_then(|()| File::open(folder_of(path))?.sync_all()),
+    }
+}
+
 /// A private file that disappears unless it is given its name.
 pub(crate) struct PendingFile(NamedTempFile);
 

@@ -80,29 +80,13 @@ pub struct Outsider {
 }
 
 impl Outsider {
-    /// Reads a native age recipient or an SSH key. A plugin's is refused, since a caller could
-    /// then choose a program for the server to run.
-    #[expect(deprecated, reason = "an auditor's key is of whatever kind they have")]
+    /// Reads a native age recipient or an SSH key.
     pub fn new(text: &str) -> Result<Self> {
-        fn parse<R: age::Recipient + FromStr + 'static>(
-            text: &str,
-        ) -> Option<Box<dyn age::Recipient>> {
-            Some(Box::new(text.parse::<R>().ok()?))
-        }
-
         let text = text.trim();
-        let kinds = [
-            parse::<age::pq::Recipient>,
-            parse::<age::x25519::Recipient>,
-            parse::<age::tag::Recipient>,
-            parse::<age::tagpq::Recipient>,
-            parse::<age::ssh::Recipient>,
-        ];
-        let recipient = kinds.into_iter().find_map(|parse| parse(text)).ok_or_else(|| {
+        let recipient = recipient(text).ok_or_else(|| {
             Error::usage("--to is not a public key that content can be sealed to").hint("give an age1… recipient or an SSH public key; `age-keygen -y FILE` prints an identity's")
         })?;
-        let digest = Digest::of(&[text.as_bytes()]);
-        Ok(Self { recipient, fingerprint: Hex(std::array::from_fn(|index| digest.0[index])) })
+        Ok(Self { recipient, fingerprint: fingerprint(text) })
     }
 
     /// The start of the SHA-256 of the key's text.
@@ -114,6 +98,32 @@ impl Outsider {
     pub fn seal(&self, label: &Label, content: &[u8]) -> Result<Vec<u8>> {
         seal(&*self.recipient, label, content)
     }
+}
+
+/// Reads a native age recipient or an SSH key. A plugin's is refused, since a caller could then
+/// choose a program for the server to run.
+#[expect(deprecated, reason = "other people's keys are of whatever kind they have")]
+pub(crate) fn recipient(text: &str) -> Option<Box<dyn age::Recipient + Send>> {
+    fn parse<R: age::Recipient + FromStr + Send + 'static>(
+        text: &str,
+    ) -> Option<Box<dyn age::Recipient + Send>> {
+        Some(Box::new(text.parse::<R>().ok()?))
+    }
+
+    let kinds = [
+        parse::<age::pq::Recipient>,
+        parse::<age::x25519::Recipient>,
+        parse::<age::tag::Recipient>,
+        parse::<age::tagpq::Recipient>,
+        parse::<age::ssh::Recipient>,
+    ];
+    kinds.into_iter().find_map(|parse| parse(text))
+}
+
+/// The start of the SHA-256 of a public key's text.
+pub(crate) fn fingerprint(recipient: &str) -> Id {
+    let digest = Digest::of(&[recipient.as_bytes()]);
+    Hex(std::array::from_fn(|index| digest.0[index]))
 }
 
 fn seal(recipient: &dyn age::Recipient, label: &Label, content: &[u8]) -> Result<Vec<u8>> {

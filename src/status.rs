@@ -55,6 +55,8 @@ pub struct Status {
     pub reviewers: u64,
     /// An erasure was interrupted before the file was rebuilt.
     pub erasure_unfinished: bool,
+    /// A rotation of the key has begun and not ended.
+    pub rotation_unfinished: bool,
     /// The recording hosts that have gone unheard for too long.
     pub silent_hosts: Vec<Host>,
     /// How pushing stands, if this is a recording host.
@@ -119,6 +121,7 @@ pub fn status(vault: &Vault, keyring: &Path) -> Result<Status> {
             .map(|names| names.iter().any(|name| name == RecoveryKey::NAME)),
         unlocked_by,
         erasure_unfinished: store.needs_scrubbing()?,
+        rotation_unfinished: charter.rotating && !charter.is_mandate(),
         reviewers: charter.people.len() as u64,
         silent_hosts: roster::silent(store, &Authority::new(charter)?)?,
         ..Status::default()
@@ -217,6 +220,8 @@ impl Status {
         );
         let what = "an erasure was interrupted, and traces of it may remain in the file";
         add(self.erasure_unfinished, what.to_owned(), "vault prune");
+        let what = "a rotation of the key has begun and not ended";
+        add(self.rotation_unfinished, what.to_owned(), "vault key rotate");
         let is_readable = self.clients.iter().any(|client| client.connection.readable.is_some());
         let what = format!(
             "nobody but the provider can read {}",

@@ -8,8 +8,10 @@ mod hosts;
 mod index;
 mod permit;
 mod query;
+mod sealed;
 mod writer;
 
+use std::cell::RefCell;
 use std::path::Path;
 use std::time::Duration;
 
@@ -19,6 +21,7 @@ use rusqlite_migration::{M, Migrations};
 use serde::de::DeserializeOwned;
 
 use crate::error::{Error, FREE_SPACE, Result};
+use crate::ledger::Reseal;
 use crate::model::Id;
 pub(crate) use audit::RawEntry;
 pub(crate) use bookmarks::Bookmarks;
@@ -26,6 +29,7 @@ pub(crate) use erasure::Erasure;
 pub(crate) use index::Growth;
 pub(crate) use permit::{Claim, Permit, Permitted, Records};
 pub(crate) use query::TaskOrder;
+pub(crate) use sealed::{Replacement, Stale};
 pub(crate) use writer::{Signer, Writer};
 
 const MIGRATIONS: &[M<'_>] = &[M::up(include_str!("../migrations/001-ledger.sql"))];
@@ -33,6 +37,8 @@ const MIGRATIONS: &[M<'_>] = &[M::up(include_str!("../migrations/001-ledger.sql"
 /// One connection to `vault.db`.
 pub(crate) struct Store {
     db: Connection,
+    /// The batch that was read last, with its entry. Neighbouring values mostly share one.
+    last_reseal: RefCell<Option<(u64, Reseal)>>,
 }
 
 impl Store {
@@ -96,7 +102,11 @@ impl Store {
             "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA secure_delete = ON;
              PRAGMA trusted_schema = OFF; PRAGMA temp_store = MEMORY; PRAGMA cache_size = -8192",
         )?;
-        Ok(Self { db })
+        Ok(Self::over(db))
+    }
+
+    fn over(db: Connection) -> Self {
+        Self { db, last_reseal: RefCell::default() }
     }
 
     fn migrate(&mut self) -> Result<()> {

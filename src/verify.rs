@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::charter::{Admission, Charter};
 use crate::error::{Error, ErrorKind, Result};
-use crate::ledger::{self, Checkpoint, Entry, Frontier, Leaf, PublicKey, Receipt, Record};
+use crate::ledger::{self, Checkpoint, Entry, Frontier, Leaf, PublicKey, Receipt, Record, Reseal};
 use crate::model::{Digest, Id};
 use crate::store::{RawEntry, Signer, Store};
 use crate::vault::Vault;
@@ -121,6 +121,12 @@ fn check_ledger(vault: &Vault, kept: &[String]) -> Result<Verified> {
         pinned.is_none_or(|key| *key == charter.operator),
         "the ledger's operator is not the one that this host was set up with",
     )?;
+    // A recording host may hear of a retirement while it still holds such a value.
+    ensure(
+        charter.is_mandate()
+            || store.oldest_in_use()?.is_none_or(|oldest| oldest >= charter.oldest_generation),
+        "a value is sealed to a key that was retired",
+    )?;
     store.check_count("checkpoints", 2)?;
     store.check_count("sealed", audit.sealed)?;
     store.check_count("mentions", audit.mentions)?;
@@ -177,9 +183,19 @@ impl Audit<'_> {
             is_erased || raw.detail.map(str::as_bytes).map(digest) == leaf.detail,
             "its clear text was changed or removed",
         )?;
+        let vouched = self.store.vouched(index, &leaf, raw.resealed)?;
         ensure(
-            is_erased || raw.sealed.map(digest) == leaf.sealed.filter(|_| index >= self.delivered),
+            is_erased
+                || raw.generation.zip(raw.sealed.map(digest))
+                    == vouched.filter(|_| index >= self.delivered),
             "its sealed value was changed or removed",
+        )?;
+        let is_live = |charter: &Charter| {
+            (charter.oldest_generation..=charter.generation).contains(&leaf.generation)
+        };
+        ensure(
+            leaf.sealed.is_none() || self.charter.as_ref().is_some_and(is_live),
+            "it was sealed to a key that was not in use",
         )?;
         self.sealed += u64::from(raw.sealed.is_some());
 
@@ -192,6 +208,7 @@ impl Audit<'_> {
             self.mentions += u64::from(first == Some(raw.index));
         }
         match *record {
+            Record::Resealed { .. } => self.check_reseal(&self.store.entry(index)?)?,
             Record::Charter { .. } => self.check_charter(&self.store.entry(index)?)?,
             Record::Host { .. } => {
                 if let Some(charter) = &self.charter {
@@ -220,6 +237,23 @@ impl Audit<'_> {
         ensure(is_signed, "it records an erasure that the operator did not sign")?;
         let first_left = self.store.holdings(task)?.first;
         ensure(first_left.is_none_or(|first| first > index), "what it erased has been put back")
+    }
+
+    /// Each value was compared with the batch that its row points to. That must be the latest.
+    fn check_reseal(&self, entry: &Entry) -> Result<()> {
+        let reseal = (self.charter.as_ref())
+            .and_then(|charter| Reseal::open(entry, &charter.operator))
+            .filter(|reseal| {
+                ledger::consistent(reseal.ledger, self.frontier.checkpoint(), self.store)
+            })
+            .ok_or_else(|| {
+                Error::unverified("it records a resealing that the operator did not sign")
+            })?;
+        reseal.values.keys().try_for_each(|&index| {
+            let is_current =
+                self.store.voucher(index)?.is_none_or(|voucher| voucher >= entry.index);
+            ensure(is_current, "a value that it replaced has been put back")
+        })
     }
 
     fn check_charter(&mut self, entry: &Entry) -> Result<()> {

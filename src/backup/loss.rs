@@ -93,7 +93,7 @@ fn foreign(what: &str) -> Error {
 fn is_change(TrailEntry { event, .. }: &TrailEntry) -> bool {
     use Act::*;
 
-    let reads = [Open, Export, VerifyDeep, Read, Backup];
+    let reads = [Open, Export, VerifyDeep, Read, Backup, CheckKey];
     let passes = [SignIn, SignOut, Serve, Stop, Gap, SourceChanged];
     event.outcome == Verdict::Allowed
         && !reads.contains(&event.action)

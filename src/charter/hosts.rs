@@ -71,11 +71,11 @@ impl Mandate {
 impl Admission {
     /// What an entry claims to say, which proves nothing by itself.
     pub fn claimed(entry: &Entry) -> Option<Self> {
-        Self::unchecked(super::note(entry)?)
+        Self::unchecked(entry.note()?)
     }
     /// The admission in an entry, if this operator signed it for that place.
     pub fn open(entry: &Entry, operator: &PublicKey) -> Result<Self> {
-        let signed = super::note(entry).and_then(|note| operator.open::<Self>(note));
+        let signed = entry.note().and_then(|note| operator.open::<Self>(note));
         let in_place = |signed: &Self| {
             signed.entry == entry.index
                 && matches!(&entry.leaf.record, Record::Host { name } if *name == signed.name)

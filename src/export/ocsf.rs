@@ -151,6 +151,7 @@ impl Mapper<'_> {
             Record::Erased { until, receipt, .. } => json!({ "until": until, "receipt": receipt }),
             Record::Host { name } => json!({ "host": name }),
             Record::Push(push) => json!({ "host": push.host, "records": push.records }),
+            Record::Resealed { generation } => json!({ "generation": generation }),
             Record::Indexed {} | Record::Scrubbed {} => json!({}),
         };
         Ok(self.write_of(task, own))
@@ -223,7 +224,7 @@ impl Mapper<'_> {
         };
         let session = || json!({ "user": user, "src_endpoint": endpoint, "service": { "name": self.origin } });
         let (kind, mut fields) = match event.action {
-            Act::Open | Act::VerifyDeep | Act::Sweep => (STORE_DECRYPT, store()),
+            Act::Open | Act::VerifyDeep | Act::Sweep | Act::CheckKey => (STORE_DECRYPT, store()),
             Act::Read | Act::Export | Act::Backup => (STORE_READ, store()),
             Act::SignIn => (LOGON, session()),
             Act::SignOut => (LOGOFF, session()),
@@ -247,6 +248,8 @@ impl Mapper<'_> {
             Act::Serve => (APP_START, json!({ "app": product() })),
             Act::Stop => (APP_STOP, json!({ "app": product() })),
             Act::AddKey => (ENTITY_CREATE, entity("keyring".to_owned())),
+            Act::ChangeKey | Act::RotateKey => (ENTITY_UPDATE, entity("keyring".to_owned())),
+            Act::RemoveKey | Act::RetireKey => (ENTITY_DELETE, entity("keyring".to_owned())),
             Act::SourceChanged | Act::Gap => (APP_ERROR, json!({})),
         };
         let is_denied = matches!(event.outcome, Verdict::Denied | Verdict::Pending);

@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 
-use super::lock;
+use super::copies;
 use super::witness::Witness;
 use super::{Caller, Gate, Intent};
 use crate::backup::{self, KEYRING, MANIFEST, Manifest, SUMS, Staging};
@@ -70,6 +70,9 @@ impl Gate {
         if charter.operator != *self.keyring.signing.public() {
             return Err(unfit(&"it is another vault's"));
         }
+        if self.keyring.identities.check(&charter).is_err() {
+            return Err(unfit(&"the key was rotated between the two"));
+        }
         // What the keyring remembers stands until the restored vault is known to be good.
         let lost = self.witness.recall(&self.keyring.signing).map_or(0, |seen| seen.serial);
         let trial = Witness::beside(&vault.folder().join(KEYRING));
@@ -78,9 +81,6 @@ impl Gate {
         let lost = lost.max(Time::now().millis().cast_unsigned());
         self.adopt(vault, &caller, Intent::to(Act::Restore), lost, |_| cause.to_owned())?;
         if !came_with_it {
-            if charter.recipient != self.keyring.recipient() {
-                return Err(unfit(&"its key was rotated since"));
-            }
             self.check_everything(vault, &caller).map_err(|error| unfit(&error))?;
         }
         let seen = self.witness.recall(&self.keyring.signing)?;
@@ -109,20 +109,15 @@ impl Gate {
 
 /// Copies a vault and its keyring as they stood at one instant. Returns the ledger's size then.
 fn snapshot(vault: &Vault, keyring: &Path, copy: &Path) -> Result<u64> {
-    let locks = read_locks(keyring)?;
+    let locks = copies::read_all(keyring)?;
     os::create_folders(&copy.join(KEYRING)).at(copy)?;
     vault.copy_to(copy)?;
-    if locks != read_locks(keyring)? {
+    if locks != copies::read_all(keyring)? {
         return Err(Error::failed("the keyring changed meanwhile").hint("run the command again"));
     }
-    locks.iter().try_for_each(|(name, file)| lock::store(&copy.join(KEYRING), name, file))?;
+    locks
+        .iter()
+        .try_for_each(|(name, file)| os::write_new(&copy.join(KEYRING).join(name), file))
+        .at(copy)?;
     Vault::open(copy)?.store().size()
-}
-
-fn read_locks(folder: &Path) -> Result<Vec<(String, Vec<u8>)>> {
-    let read = |name: String| {
-        let path = folder.join(&name).with_added_extension("age");
-        Ok((name, fs::read(&path).at(&path)?))
-    };
-    lock::lock_names(folder)?.into_iter().map(read).collect()
 }

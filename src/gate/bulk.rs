@@ -89,7 +89,7 @@ impl Gate {
 
     fn check(&self, vault: &Vault, permit: &Permit, index: u64) -> Result<()> {
         let permitted = permit.take(vault.store(), index)?;
-        let unsealed = self.keyring.unseal(permitted.ok_or_else(|| {
+        let unsealed = self.unseal(permitted.ok_or_else(|| {
             Error::unverified(format!("entry {index} should have no sealed value"))
         })?)?;
         match &unsealed.entry.leaf.record {
@@ -115,7 +115,7 @@ impl Resealing<'_> {
     /// An entry's content as an age file for the outsider, if the request covers it.
     pub fn reseal(&self, index: u64) -> Result<Option<Vec<u8>>> {
         let Some(permitted) = self.permit.take(self.vault.store(), index)? else { return Ok(None) };
-        let unsealed = self.gate.keyring.unseal(permitted)?;
+        let unsealed = self.gate.unseal(permitted)?;
         self.to.seal(&unsealed.label, &unsealed.content).map(Some)
     }
 

@@ -115,6 +115,8 @@ impl Gate {
         let operator = &self.keyring.signing;
         let mut writer = vault.write()?;
         let mut authority = Authority::new(vault.charter_of(operator.public())?)?;
+        // Otherwise recorders would go on sealing to a key that was retired.
+        self.keyring.identities.check(&authority.charter)?;
         // Past every serial that was lost, so that none of those editions can be brought back.
         let serial = authority.charter.serial.max(last_lost_serial) + 1;
         authority.charter.serial = serial;

@@ -194,6 +194,11 @@ impl<'a> Hearing<'a> {
     /// Logs the request as allowed to decrypt these records. An export is also logged as an open
     /// of each task that it reaches.
     pub fn permit(self, records: Records) -> Result<(Permit, Minute)> {
+        self.permit_because(records, None)
+    }
+
+    /// The same, with the vault's own account of it.
+    pub fn permit_because(self, records: Records, cause: Option<&str>) -> Result<(Permit, Minute)> {
         let Self { gate, vault, writer, turn, serial, minute, .. } = self;
         let (follows, mut open) = (Some(writer.head().size), minute.clone());
         let tasks = std::mem::take(&mut open.event.tasks)
@@ -209,7 +214,7 @@ impl<'a> Hearing<'a> {
             };
             open.draft(Verdict::Allowed, None)
         });
-        let permit = writer.permit(minute.draft(Verdict::Allowed, None), opens, records)?;
+        let permit = writer.permit(minute.draft(Verdict::Allowed, cause), opens, records)?;
         drop(turn);
         match gate.witness.remember(Seen { head: permit.head(), serial }, &gate.keyring.signing) {
             Ok(()) => Ok((permit, minute)),

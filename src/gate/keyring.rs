@@ -1,55 +1,78 @@
 //! The vault's secrets. The keyring is an age identity file, with the rest in comments.
 
-use std::io::Read;
-
 use age::secrecy::ExposeSecret;
+use serde::{Deserialize, Serialize};
 use zeroize::Zeroizing;
 
+use super::unseal::Identities;
 use crate::error::{Error, Result};
-use crate::ledger::{Entry, Record, SigningKey};
-use crate::model::{Chunk, Digest, Id, MessageCopy, Name};
+use crate::ledger::SigningKey;
+use crate::model::{Digest, Id, Name};
 use crate::redact::{Clear, Redactor};
 use crate::seal::Label;
-use crate::store::{Claim, Permitted};
+use crate::store::Claim;
 
+#[derive(Clone)]
 pub(super) struct Keyring {
-    identity: age::pq::Identity,
+    pub identities: Identities,
     pub signing: SigningKey,
     /// Hashed with each reviewer's passphrase, so that the database alone confirms no guess.
     pub pepper: Zeroizing<String>,
+    /// Whom the next copies are for. It is in here, so that only a holder of the keys can add to it.
+    pub slots: Vec<Slot>,
 }
 
-/// A sealed value's content, which has been checked against its entry.
-pub(super) struct Unsealed {
-    pub entry: Entry,
-    pub label: Label,
-    pub content: Vec<u8>,
+/// What it takes to write a copy of the keyring for one lock, without that lock at hand.
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Slot {
+    pub name: String,
+    /// The lock's own public key, or that of the key in its key file.
+    pub recipient: String,
+    /// SHA-256 of its key file, if it has one.
+    pub key_file: Option<Digest>,
 }
 
 impl Keyring {
     pub fn generate(origin: &str) -> Self {
         Self {
-            identity: age::pq::Identity::generate(),
+            identities: Identities([(0, age::pq::Identity::generate())].into()),
             signing: SigningKey::generate(&format!("{origin}/operator")),
             pepper: Zeroizing::new(Digest::random().to_string()),
+            slots: Vec::new(),
         }
     }
 
-    pub fn parse(text: &str) -> Option<Self> {
-        let comment = |name: &str| {
-            text.lines()
-                .find_map(|line| line.strip_prefix("# ")?.strip_prefix(name)?.strip_prefix(": "))
+    pub fn parse(text: &str) -> Result<Self> {
+        let comments = |name: &'static str| {
+            text.lines().filter_map(move |line| {
+                line.strip_prefix("# ")?.strip_prefix(name)?.strip_prefix(": ")
+            })
         };
-        Some(Self {
-            identity: text.lines().find_map(|line| line.parse().ok())?,
-            signing: SigningKey::from_parts(comment("signing-key")?, comment("verifier-key")?)?,
-            pepper: Zeroizing::new(comment("pepper")?.to_owned()),
-        })
+        let comment = |name| comments(name).next();
+        let parse = || {
+            let identities = text.lines().filter(|line| !line.starts_with('#'));
+            let identities = comments("generation")
+                .zip(identities)
+                .map(|(number, identity)| number.parse().ok().zip(identity.parse().ok()));
+            Some(Self {
+                identities: Identities(identities.collect::<Option<_>>()?),
+                signing: SigningKey::from_parts(comment("signing-key")?, comment("verifier-key")?)?,
+                pepper: Zeroizing::new(comment("pepper")?.to_owned()),
+                slots: comments("lock").map(serde_json::from_str).collect::<Result<_, _>>().ok()?,
+            })
+        };
+        parse().ok_or_else(|| Error::failed("it is not a keyring"))
     }
 
     pub fn to_text(&self) -> Zeroizing<String> {
-        let (identity, public) = (self.identity.to_string(), self.signing.public().to_string());
-        let parts = [
+        let public = self.signing.public().to_string();
+        let slots: Vec<_> =
+            self.slots.iter().map(|slot| serde_json::json!(slot).to_string()).collect();
+        // Newest first, since stock `age` tries them in turn.
+        let identities: Vec<_> = (self.identities.0.iter().rev())
+            .map(|(generation, identity)| (generation.to_string(), identity.to_string()))
+            .collect();
+        let mut parts = vec![
             "# audit-vault keyring\n# signing-key: ",
             self.signing.expose_secret(),
             "\n# verifier-key: ",
@@ -57,15 +80,15 @@ impl Keyring {
             "\n# pepper: ",
             &self.pepper,
             "\n",
-            identity.expose_secret(),
-            "\n",
         ];
+        for slot in &slots {
+            parts.extend(["# lock: ", slot, "\n"]);
+        }
+        for (generation, identity) in &identities {
+            parts.extend(["# generation: ", generation, "\n", identity.expose_secret(), "\n"]);
+        }
         // `concat` allocates once, and so leaves no copy behind.
         Zeroizing::new(parts.concat())
-    }
-
-    pub fn recipient(&self) -> String {
-        self.identity.to_public().to_string()
     }
 
     /// The id of a host's copy of a task that was another's first. No outsider can work it out, and
@@ -85,39 +108,9 @@ impl Keyring {
     }
 
     /// Whether a label names the task and project that it was claimed for.
-    fn is_named(&self, claim: &Claim, label: &Label, host: Option<&Name>) -> bool {
+    pub fn is_named(&self, claim: &Claim, label: &Label, host: Option<&Name>) -> bool {
         (claim.task == label.task
             || host.is_some_and(|host| claim.task == self.set_apart(host, label.task)))
             && (claim.project == label.project || claim.project == self.veil(&label.project))
-    }
-
-    /// Decrypts a value, and gives it up only if it is the one that was permitted.
-    pub fn unseal(&self, permitted: Permitted) -> Result<Unsealed> {
-        let (entry, claim, file) = permitted.into_parts();
-        let fault = |what: &dyn std::fmt::Display| {
-            Error::unverified(format!("the sealed value of entry {} {what}", entry.index))
-        };
-        let mut content = Vec::with_capacity(file.len());
-        age::Decryptor::new_buffered(&file[..])
-            .and_then(|decryptor| decryptor.decrypt([&self.identity as _].into_iter()))
-            .and_then(|mut plaintext| Ok(plaintext.read_to_end(&mut content)?))
-            .map_err(|error| fault(&format_args!("cannot be decrypted: {error}")))?;
-        drop(file);
-
-        let (label, start) = Label::read(&content).ok_or_else(|| fault(&"has no label"))?;
-        content.drain(..start);
-        if !self.is_named(&claim, &label, entry.leaf.host.as_ref())
-            || Some(label.key) != entry.leaf.record.key()
-        {
-            return Err(fault(&"belongs somewhere else"));
-        }
-        match entry.leaf.record {
-            Record::Message(MessageCopy { hash, .. }) | Record::Chunk(Chunk { hash, .. })
-                if hash == Some(label.hash(&content)) =>
-            {
-                Ok(Unsealed { entry, label, content })
-            }
-            _ => Err(fault(&"does not match its hash")),
-        }
     }
 }

@@ -2,16 +2,18 @@
 
 use std::fs;
 use std::io::{Read, Write};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use age::encrypted::EncryptedIdentity;
 use age::secrecy::{ExposeSecret, SecretString};
 use age::{Callbacks, DecryptError, Decryptor, Identity, IdentityFile, Recipient};
 use zeroize::Zeroizing;
 
-use super::keyring::Keyring;
+use super::copies::{Source, copy_path, lock_names, outermost};
+use super::keyring::{Keyring, Slot};
 use crate::error::{AtPath, Error, Result};
-use crate::{os, text};
+use crate::model::Digest;
+use crate::{seal, text};
 
 /// Pinned, because age calibrates scrypt to the machine, and a slower one may then refuse the file.
 const WORK_FACTOR: u8 = 18;
@@ -24,10 +26,23 @@ pub struct Lock(Kind);
 enum Kind {
     Passphrase(SecretString),
     Identity {
-        identities: Vec<Box<dyn Identity>>,
+        keys: Keys,
         /// Not every identity that can decrypt gives a recipient.
         recipients: Result<Vec<Box<dyn Recipient + Send>>>,
+        /// Its public key, if it has exactly one and that takes no plugin.
+        public: Option<String>,
+        /// Using it takes no PIN, passphrase or touch.
+        is_silent: bool,
     },
+}
+
+/// Private keys, any of which may open an age file.
+pub(super) struct Keys(Vec<Box<dyn Identity + Send + Sync>>);
+
+/// All that a lock needs in the keyring and beside it.
+pub(super) struct Fitting {
+    pub slot: Slot,
+    pub key_file: Option<Vec<u8>>,
 }
 
 /// A key to print and put away.
@@ -50,8 +65,10 @@ impl RecoveryKey {
     /// The lock that it opens.
     pub fn lock(&self) -> Lock {
         Lock(Kind::Identity {
-            identities: vec![Box::new(self.0.clone())],
+            keys: Keys(vec![Box::new(self.0.clone())]),
             recipients: Ok(vec![Box::new(self.0.to_public())]),
+            public: Some(self.0.to_public().to_string()),
+            is_silent: true,
         })
     }
 }
@@ -60,6 +77,18 @@ impl Lock {
     /// A passphrase.
     pub fn passphrase(passphrase: SecretString) -> Self {
         Self(Kind::Passphrase(passphrase))
+    }
+
+    /// A public key, whose private half is elsewhere. It can be added, and unlocks nothing here.
+    pub fn recipient(text: &str) -> Result<Self> {
+        let recipient = seal::recipient(text).ok_or_else(|| {
+            Error::usage("that is not a public key that the keyring can be encrypted to")
+                .hint("give an age1… recipient or an SSH public key; for a plugin's key, give --new-identity FILE")
+        })?;
+        // An SSH key's third word is a comment.
+        let public = Some(text.split_whitespace().take(2).collect::<Vec<_>>().join(" "));
+        let (keys, recipients) = (Keys(Vec::new()), Ok(vec![recipient]));
+        Ok(Self(Kind::Identity { keys, recipients, public, is_silent: true }))
     }
 
     /// The age, SSH or plugin identities in a file. `callbacks` asks for any PIN or passphrase.
@@ -100,14 +129,14 @@ impl Lock {
                     reason = "an organisation's existing SSH key is a way to unlock"
                 )]
                 let recipient = age::ssh::Recipient::try_from(key.clone());
+                let public = recipient.as_ref().ok().map(ToString::to_string);
+                let is_silent = matches!(key, age::ssh::Identity::Unencrypted(_));
                 let recipients = recipient.map(|recipient| vec![Box::new(recipient) as _]);
                 let recipients = recipients.map_err(|error| {
                     Error::failed(format!("age cannot encrypt to this SSH key: {error:?}"))
                 });
-                Ok(Self(Kind::Identity {
-                    identities: vec![Box::new(key.with_callbacks(callbacks))],
-                    recipients,
-                }))
+                let keys = Keys(vec![Box::new(key.with_callbacks(callbacks))]);
+                Ok(Self(Kind::Identity { keys, recipients, public, is_silent }))
             }
             Err(_) => {
                 // Bech32 has one case, and a key that was copied by hand may be in the other.
@@ -122,16 +151,16 @@ impl Lock {
 
     fn from_file(file: IdentityFile<impl Callbacks>) -> Result<Self> {
         let recipients = file.to_recipients().map_err(Error::failed);
-        let identities: Vec<_> = file
-            .into_identities()
-            .map_err(Error::failed)?
-            .into_iter()
-            .map(|identity| identity as _)
-            .collect();
+        // This fails on a plugin's identity, whose public key only the plugin knows.
+        let mut listing = Vec::new();
+        let is_silent = file.write_recipients_file(&mut listing).is_ok();
+        let public = String::from_utf8(listing).ok().map(|keys| keys.trim().to_owned());
+        let public = public.filter(|keys| is_silent && !keys.contains('\n'));
+        let identities = file.into_identities().map_err(Error::failed)?;
         if identities.is_empty() {
             return Err(Error::failed("it holds no identity").hint("make one with `age-keygen`"));
         }
-        Ok(Self(Kind::Identity { identities, recipients }))
+        Ok(Self(Kind::Identity { keys: Keys(identities), recipients, public, is_silent }))
     }
 
     /// What a copy of the keyring under this lock is called, unless it is given a name.
@@ -142,37 +171,64 @@ impl Lock {
         }
     }
 
-    /// A copy of the keyring that this lock opens.
-    pub(super) fn wrap(&self, keyring: &Keyring) -> Result<Vec<u8>> {
-        let encryptor = match &self.0 {
+    /// A lock with no public key gets a fresh age key to stand for it, so that the keyring can be
+    /// rewritten while its owner is away.
+    pub(super) fn fit(&self, name: &str) -> Result<Fitting> {
+        let slot = |recipient, key_file| Slot { name: name.to_owned(), recipient, key_file };
+        let inner = age::pq::Identity::generate();
+        let text = Zeroizing::new([inner.to_string().expose_secret(), "\n"].concat());
+        let file = match &self.0 {
+            Kind::Identity { public: Some(public), .. } => {
+                return Ok(Fitting { slot: slot(public.clone(), None), key_file: None });
+            }
+            Kind::Identity { recipients, .. } => {
+                let recipients = recipients.as_ref().map_err(Error::clone)?;
+                encrypt(recipients.iter().map(|recipient| &**recipient as _), &text)?
+            }
             Kind::Passphrase(passphrase) => {
                 let mut recipient = age::scrypt::Recipient::new(passphrase.clone());
                 recipient.set_work_factor(WORK_FACTOR);
-                age::Encryptor::with_recipients([&recipient as _].into_iter())
+                encrypt([&recipient as _].into_iter(), &text)?
             }
-            Kind::Identity { recipients, .. } => age::Encryptor::with_recipients(
-                recipients
-                    .as_ref()
-                    .map_err(Error::clone)?
-                    .iter()
-                    .map(|recipient| &**recipient as _),
-            ),
         };
-        let mut file = encryptor.map_err(Error::failed)?.wrap_output(Vec::new())?;
-        file.write_all(keyring.to_text().as_bytes())?;
-        Ok(file.finish()?)
+        let slot = slot(inner.to_public().to_string(), Some(Digest::of(&[&file])));
+        Ok(Fitting { slot, key_file: Some(file) })
     }
 
-    /// Tries each copy of the keyring in a folder.
-    pub(super) fn open(&self, folder: &Path) -> Result<Keyring> {
+    /// Unlocks the first copy of the keyring in a folder that it can.
+    pub(super) fn open(self, folder: &Path) -> Result<(Keyring, Source)> {
+        let (name, file, text) = self.find(folder)?;
+        let path = copy_path(folder, &name);
+        let (copy, text, keys) = match (text.trim().parse::<age::pq::Identity>(), self.0) {
+            (Ok(inner), _) => {
+                let (keys, copy) = (Keys(vec![Box::new(inner)]), fs::read(&path).at(&path)?);
+                let text = keys.decrypt(&copy).map_err(|error| {
+                    Error::refused(format!("{name}.key does not open it: {error}"))
+                        .hint("put back both files from one backup, or unlock some other way")
+                });
+                (copy, text.at(&path)?, Some(keys))
+            }
+            (_, Kind::Identity { keys, is_silent: true, .. }) => (file, text, Some(keys)),
+            _ => (file, text, None),
+        };
+        let source = Source { folder: folder.to_owned(), name, digest: Digest::of(&[&copy]), keys };
+        Ok((Keyring::parse(&text).at(&path)?, source))
+    }
+
+    /// The name of a copy that it opens, if that can be told without asking anyone for anything.
+    pub(super) fn silently_opens(&self, folder: &Path) -> Option<String> {
+        let asks = matches!(self.0, Kind::Identity { is_silent: false, .. });
+        (!asks).then(|| self.find(folder).ok()).flatten().map(|(name, ..)| name)
+    }
+
+    /// The name, the file and its plaintext.
+    fn find(&self, folder: &Path) -> Result<(String, Vec<u8>, Zeroizing<String>)> {
         let mut trouble = None;
-        for path in copies(folder)? {
-            match fs::read(&path).map_err(DecryptError::Io).and_then(|copy| self.unwrap(&copy)) {
-                Ok(text) => {
-                    return Keyring::parse(&text)
-                        .ok_or_else(|| Error::failed("it is not a keyring"))
-                        .at(&path);
-                }
+        for name in lock_names(folder)? {
+            let path = outermost(folder, &name);
+            let file = fs::read(&path).map_err(DecryptError::Io);
+            match file.and_then(|file| Ok((self.decrypt(&file)?, file))) {
+                Ok((text, file)) => return Ok((name, file, text)),
                 Err(DecryptError::NoMatchingKeys | DecryptError::DecryptionFailed) => {}
                 Err(error) => trouble = Some(format!(" ({}: {error})", path.display())),
             }
@@ -185,43 +241,34 @@ impl Lock {
         .hint("try again, or give another key or the recovery key with --identity FILE"))
     }
 
-    fn unwrap(&self, copy: &[u8]) -> Result<Zeroizing<String>, DecryptError> {
-        let decryptor = Decryptor::new_buffered(copy)?;
-        let mut plaintext = match &self.0 {
-            Kind::Passphrase(passphrase) if decryptor.is_scrypt() => {
+    fn decrypt(&self, file: &[u8]) -> Result<Zeroizing<String>, DecryptError> {
+        match (&self.0, Decryptor::new_buffered(file)?.is_scrypt()) {
+            (Kind::Passphrase(passphrase), true) => {
                 let mut identity = age::scrypt::Identity::new(passphrase.expose_secret().into());
                 identity.set_max_work_factor(MOST_WORK);
-                decryptor.decrypt([&identity as _].into_iter())?
+                Keys(vec![Box::new(identity)]).decrypt(file)
             }
-            Kind::Identity { identities, .. } if !decryptor.is_scrypt() => {
-                decryptor.decrypt(identities.iter().map(|identity| &**identity))?
-            }
-            _ => return Err(DecryptError::NoMatchingKeys),
-        };
-        let mut text = Zeroizing::new(String::with_capacity(copy.len()));
-        plaintext.read_to_string(&mut text)?;
+            (Kind::Identity { keys, .. }, false) => keys.decrypt(file),
+            _ => Err(DecryptError::NoMatchingKeys),
+        }
+    }
+}
+
+impl Keys {
+    pub fn decrypt(&self, file: &[u8]) -> Result<Zeroizing<String>, DecryptError> {
+        let identities = self.0.iter().map(|identity| &**identity as _);
+        let mut text = Zeroizing::new(String::with_capacity(file.len()));
+        Decryptor::new_buffered(file)?.decrypt(identities)?.read_to_string(&mut text)?;
         Ok(text)
     }
 }
 
-/// Stores a copy of the keyring, and never in place of another.
-pub(super) fn store(folder: &Path, name: &str, copy: &[u8]) -> Result<()> {
-    let path = folder.join(name).with_added_extension("age");
-    os::write_new(&path, copy).at(&path)
-}
-
-/// The names of the keyring's copies, in order.
-pub fn lock_names(folder: &Path) -> Result<Vec<String>> {
-    let name = |path: &PathBuf| Some(path.file_stem()?.to_string_lossy().into_owned());
-    Ok(copies(folder)?.iter().filter_map(name).collect())
-}
-
-fn copies(folder: &Path) -> Result<Vec<PathBuf>> {
-    let listing = fs::read_dir(folder)
-        .at(folder)
-        .map_err(|error| error.hint("name the keyring's folder with --keyring"))?;
-    let mut paths: Vec<_> = listing.flatten().map(|file| file.path()).collect();
-    paths.retain(|path| path.extension() == Some("age".as_ref()));
-    paths.sort();
-    Ok(paths)
+pub(super) fn encrypt<'a>(
+    recipients: impl Iterator<Item = &'a dyn Recipient>,
+    text: &str,
+) -> Result<Vec<u8>> {
+    let encryptor = age::Encryptor::with_recipients(recipients).map_err(Error::failed)?;
+    let mut file = encryptor.wrap_output(Vec::new())?;
+    file.write_all(text.as_bytes())?;
+    Ok(file.finish()?)
 }

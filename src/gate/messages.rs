@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::access::Wanted;
 use super::hearing::Hearing;
-use super::keyring::Unsealed;
+use super::unseal::Unsealed;
 use super::{Caller, Gate, Intent};
 use crate::error::{Error, Result};
 use crate::ledger::{Draft, Entry, Record};
@@ -106,7 +106,7 @@ impl Gate {
     ) -> Result<Opened> {
         let read = |index: Option<u64>| -> Result<Option<Text>> {
             let permitted = index.map(|index| permit.take(store, index)).transpose()?.flatten();
-            permitted.map(|permitted| Text::new(self.keyring.unseal(permitted)?)).transpose()
+            permitted.map(|permitted| Text::new(self.unseal(permitted)?)).transpose()
         };
         let (shown, other) = (read(Some(message.entry))?, read(message.other_entry)?);
         let Some(shown) = shown else {

@@ -184,10 +184,15 @@ fn finish_erasing(vault: &Vault) -> Result<()> {
     if !vault.store().needs_scrubbing()? {
         return Ok(());
     }
-    vault.store().scrub().map_err(|error| {
+    scrub(vault).map_err(|error| {
         Error::failed(format!("the data is erased, but traces may remain in the file: {error}"))
             .hint("rebuilding it takes free space of twice its size, and no long reader; then run `vault prune`")
-    })?;
+    })
+}
+
+/// Rebuilds the file, and says so in the ledger.
+pub(super) fn scrub(vault: &Vault) -> Result<()> {
+    vault.store().scrub()?;
     let mut writer = vault.write()?;
     writer.append(Draft::new(Record::Scrubbed {}))?;
     writer.commit().map(drop)

@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use super::copies::Copies;
 use super::keyring::Keyring;
-use super::lock::{self, Lock};
+use super::lock::Lock;
 use super::witness::{Seen, Witness};
 use crate::charter::Charter;
 use crate::error::{AtPath, Error, Result};
@@ -28,26 +29,24 @@ pub fn create(
     }
     let origin = format!("audit-vault/{}", Id::random());
     let (keyring, host) = (Keyring::generate(&origin), SigningKey::generate(&origin));
-    let copies = locks()?
-        .into_iter()
-        .map(|(name, lock)| Ok((name, lock.wrap(&keyring)?)))
-        .collect::<Result<Vec<_>>>()?;
+    let fittings =
+        locks()?.iter().map(|(name, lock)| lock.fit(name)).collect::<Result<Vec<_>>>()?;
 
     for folder in [folder, keyring_folder] {
         os::create_private_folder(folder)
             .at(folder)
             .map_err(|error| error.hint("name a new or empty folder that you can write to"))?;
     }
-    for (name, copy) in copies {
-        lock::store(keyring_folder, name, &copy)?;
-    }
+    let mut copies = Copies::first(keyring_folder, &keyring)?;
+    fittings.into_iter().try_for_each(|fitting| copies.install(fitting))?;
     let charter = Charter {
         serial: 1,
         operator: keyring.signing.public().clone(),
         host: host.public().clone(),
-        recipient: keyring.recipient(),
+        recipient: keyring.identities.recipient(0).expect("a new keyring has key 0"),
         generation: 0,
         oldest_generation: 0,
+        rotating: false,
         policy_version: 0,
         policy: String::new(),
         people: BTreeMap::new(),

@@ -6,7 +6,7 @@ use std::io::Read;
 use serde::{Deserialize, Serialize};
 
 use super::access::Wanted;
-use super::keyring::Unsealed;
+use super::unseal::Unsealed;
 use super::{Caller, Gate, Intent};
 use crate::error::{Error, Result};
 use crate::ledger::{EntryKind, Record};
@@ -82,7 +82,7 @@ impl Gate {
         let permitted = permit.take(store, index)?.ok_or_else(|| {
             Error::unverified(format!("entry {index} is not the one that was asked for"))
         })?;
-        let Unsealed { label, content, .. } = self.keyring.unseal(permitted)?;
+        let Unsealed { label, content, .. } = self.unseal(permitted)?;
         let bytes = Bytes(unpack(index, chunk, &content)?);
         Ok(FilePart {
             file: chunk.file,

@@ -23,6 +23,11 @@ pub struct Entry {
 }
 
 impl Entry {
+    /// The signed note in its detail.
+    pub fn note(&self) -> Option<&str> {
+        self.detail.as_ref()?.note.as_deref()
+    }
+
     /// Whether it had free text, and has none now.
     pub fn lost_its_text(&self) -> bool {
         self.leaf.detail.is_some() && self.detail.is_none()
@@ -115,6 +120,11 @@ pub enum Record {
     },
     /// A batch from a recording host, whose records follow.
     Push(Push),
+    /// Some values were sealed again; the operator's note in the detail says which.
+    Resealed {
+        /// The key that they are now sealed to.
+        generation: u32,
+    },
 }
 
 vocabulary! {
@@ -144,6 +154,8 @@ vocabulary! {
         Host = "host",
         /// [`Record::Push`]
         Push = "push",
+        /// [`Record::Resealed`]
+        Resealed = "resealed",
     }
 }
 
@@ -163,6 +175,7 @@ impl Record {
             Self::Scrubbed {} => EntryKind::Scrubbed,
             Self::Host { .. } => EntryKind::Host,
             Self::Push(_) => EntryKind::Push,
+            Self::Resealed { .. } => EntryKind::Resealed,
         }
     }
 
@@ -172,6 +185,7 @@ impl Record {
             Self::Charter { .. }
             | Self::Indexed {}
             | Self::Scrubbed {}
+            | Self::Resealed { .. }
             | Self::Host { .. }
             | Self::Push(_) => None,
             Self::Event(event) => event.task,

@@ -33,6 +33,7 @@ pub trait Statement: Serialize + DeserializeOwned {
 }
 
 /// An Ed25519 key that signs notes.
+#[derive(Clone)]
 pub struct SigningKey {
     signer: StandardSigner,
     secret: Zeroizing<String>,

@@ -292,6 +292,16 @@ vocabulary! {
         Gap = "gap",
         /// The operator added a way to unlock the keyring
         AddKey = "add-key",
+        /// The operator removed a way to unlock the keyring
+        RemoveKey = "remove-key",
+        /// The operator changed one of the keyring's passphrases
+        ChangeKey = "change-key",
+        /// The operator rehearsed a way to unlock the keyring
+        CheckKey = "check-key",
+        /// The operator had everything resealed to a new key
+        RotateKey = "rotate-key",
+        /// A rotation ended, and the keys that nothing needed were destroyed
+        RetireKey = "retire-key",
         /// A log no longer held what had been sealed from it
         SourceChanged = "source-changed",
     }

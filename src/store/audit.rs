@@ -20,11 +20,13 @@ pub(crate) struct RawEntry<'a> {
     pub leaf: &'a str,
     pub detail: Option<&'a str>,
     pub sealed: Option<&'a [u8]>,
+    pub generation: Option<u32>,
+    pub resealed: Option<u64>,
 }
 
 impl Store {
     pub fn each_raw_entry(&self, mut each: impl FnMut(RawEntry<'_>) -> Result<()>) -> Result<()> {
-        let sql = "SELECT idx, kind, task, key, hashes, leaf, detail, value FROM ledger LEFT JOIN sealed USING (idx) ORDER BY idx";
+        let sql = "SELECT idx, kind, task, key, hashes, leaf, detail, value, generation, resealed FROM ledger LEFT JOIN sealed USING (idx) ORDER BY idx";
         self.scan(sql, [], |row| {
             let index = row.get(0)?;
             let read = || {
@@ -37,6 +39,8 @@ impl Store {
                     leaf: row.get_ref(5)?.as_str()?,
                     detail: row.get_ref(6)?.as_str_or_null()?,
                     sealed: row.get_ref(7)?.as_blob_or_null()?,
+                    generation: row.get(8)?,
+                    resealed: row.get(9)?,
                 })
             };
             each(
@@ -65,7 +69,7 @@ impl Store {
 
     /// Fails if anything was added to the schema or taken from it, a trigger included.
     pub fn check_schema(&self) -> Result<()> {
-        let mut pristine = Self { db: Connection::open_in_memory()? };
+        let mut pristine = Self::over(Connection::open_in_memory()?);
         pristine.migrate()?;
         let sql = "SELECT name, sql FROM sqlite_schema WHERE name NOT IN ('sqlite_stat1', 'sqlite_stat4')";
         let objects = |store: &Self| -> Result<HashSet<(String, Option<String>)>> {

@@ -28,7 +28,7 @@ impl Bookmarks {
         Self(
             Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_ONLY)
                 .ok()
-                .map(|db| Store { db }),
+                .map(Store::over),
         )
     }
 
@@ -73,6 +73,6 @@ impl Bookmarks {
              CREATE TABLE IF NOT EXISTS bookmarks (path TEXT PRIMARY KEY, file TEXT, body TEXT NOT NULL);
              CREATE INDEX IF NOT EXISTS bookmarks_by_file ON bookmarks (file)",
         )?;
-        Ok(Store { db })
+        Ok(Store::over(db))
     }
 }

@@ -92,8 +92,17 @@ impl Store {
 
     /// Whether an erasure was interrupted before the file was rebuilt.
     pub fn needs_scrubbing(&self) -> Result<bool> {
+        self.has_since_scrubbing(EntryKind::Erased)
+    }
+
+    /// Whether a rotation was.
+    pub fn holds_old_ciphertext(&self) -> Result<bool> {
+        self.has_since_scrubbing(EntryKind::Resealed)
+    }
+
+    fn has_since_scrubbing(&self, kind: EntryKind) -> Result<bool> {
         let latest = |kind| self.latest(kind).map(|entry| entry.map(|entry| entry.index));
-        Ok(latest(EntryKind::Erased)? > latest(EntryKind::Scrubbed)?)
+        Ok(latest(kind)? > latest(EntryKind::Scrubbed)?)
     }
 
     /// Rebuilds the file and empties the write-ahead log. `secure_delete` zeroes what is deleted,

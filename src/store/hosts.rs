@@ -53,8 +53,7 @@ impl Store {
 
     /// The oldest generation of key that a value from this entry on is sealed to.
     pub fn oldest_generation(&self, from: u64) -> Result<Option<u32>> {
-        let sql = "SELECT coalesce(leaf ->> '$.generation', 0) FROM sealed JOIN ledger USING (idx)
-                   WHERE idx >= ? ORDER BY idx";
+        let sql = "SELECT generation FROM sealed WHERE idx >= ? ORDER BY generation";
         self.first(sql, [from], value)
     }
 

@@ -36,6 +36,7 @@ pub(crate) struct Permit {
 pub(crate) struct Permitted {
     entry: Entry,
     claim: Claim,
+    generation: u32,
     file: Vec<u8>,
 }
 
@@ -101,17 +102,14 @@ impl Permit {
         {
             return Ok(None);
         }
-        let sql =
-            "SELECT idx, leaf, detail, value FROM ledger JOIN sealed USING (idx) WHERE idx = ?";
+        let sql = "SELECT idx, leaf, detail, value, resealed FROM ledger JOIN sealed USING (idx) WHERE idx = ?";
         let found = store.first(sql, [index], |row| {
             let (entry, file): (_, Vec<u8>) = (entries::entry(row)?, row.get(3)?);
-            let intact = entry.leaf.sealed == Some(Digest::of(&[&file]))
+            let vouched = store.vouched(index, &entry.leaf, row.get(4)?)?;
+            let intact = vouched.is_some_and(|(_, digest)| digest == Digest::of(&[&file]))
                 && ledger::includes(self.head, index, row.get_ref(1)?.as_bytes()?, store);
-            Ok(Claim::of(&entry.leaf.record).filter(|_| intact).map(|claim| Permitted {
-                entry,
-                claim,
-                file,
-            }))
+            let found = Claim::of(&entry.leaf.record).zip(vouched).filter(|_| intact);
+            Ok(found.map(|(claim, (generation, _))| Permitted { entry, claim, generation, file }))
         })?;
         if found.is_none()
             && let Some(task) = store.entry(index)?.leaf.record.erasable_with()
@@ -134,7 +132,16 @@ impl Permit {
 }
 
 impl Permitted {
-    pub fn into_parts(self) -> (Entry, Claim, Vec<u8>) {
-        (self.entry, self.claim, self.file)
+    pub fn index(&self) -> u64 {
+        self.entry.index
+    }
+
+    /// The key that it is sealed to, and the age file.
+    pub fn file(&self) -> (u32, &[u8]) {
+        (self.generation, &self.file)
+    }
+
+    pub fn into_claim(self) -> (Entry, Claim) {
+        (self.entry, self.claim)
     }
 }

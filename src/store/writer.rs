@@ -92,7 +92,7 @@ impl<'a> Writer<'a> {
             (index, record.kind().as_str(), record.task(), record.key(), hashes, json, detail),
         )?;
         if let Some(file) = sealed {
-            self.insert_sealed(index, &file)?;
+            self.insert_sealed(index, leaf.generation, None, &file)?;
         }
         for named in record.mentions() {
             self.store.execute(
@@ -117,7 +117,7 @@ impl<'a> Writer<'a> {
 
     /// Refuses a value that nobody could open. Whoever forged the charter could as well delete
     /// the value, so its signature is left to the gate.
-    fn admit(&mut self, generation: u32) -> Result<()> {
+    pub(super) fn admit(&mut self, generation: u32) -> Result<()> {
         if self.generations.is_none() {
             let charter =
                 self.store.latest(EntryKind::Charter)?.as_ref().and_then(Charter::claimed);
@@ -143,26 +143,7 @@ impl<'a> Writer<'a> {
         self.insert("INSERT OR REPLACE INTO checkpoints VALUES (?, ?)", (signer.as_str(), note))
     }
 
-    /// Binding a value makes SQLite copy it twice, which a large one cannot afford.
-    fn insert_sealed(&self, index: u64, file: &[u8]) -> Result<()> {
-        const LARGE: usize = 32 << 10;
-
-        if file.len() < LARGE {
-            return self.insert("INSERT INTO sealed VALUES (?, ?)", (index, file));
-        }
-        self.insert("INSERT INTO sealed VALUES (?, zeroblob(?))", (index, file.len()))?;
-        let mut blob = self.store.db.blob_open(
-            rusqlite::MAIN_DB,
-            "sealed",
-            "value",
-            index.cast_signed(),
-            false,
-        )?;
-        blob.write_at(file, 0)?;
-        Ok(blob.close()?)
-    }
-
-    fn insert(&self, sql: &str, params: impl rusqlite::Params) -> Result<()> {
+    pub(super) fn insert(&self, sql: &str, params: impl rusqlite::Params) -> Result<()> {
         match self.store.execute(sql, params)? {
             1 => Ok(()),
             _ => Err(Error::unverified("the database dropped a write")),

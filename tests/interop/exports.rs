@@ -60,7 +60,16 @@ fn go_accepts_checkpoints_and_proofs_and_rejects_altered_ones() {
 #[ignore = "needs python3 with tests/interop/requirements.txt"]
 fn every_kind_of_event_is_valid_ocsf() {
     let sandbox = eventful();
-    sandbox.ok("key add --recovery spare --identity key");
+    sandbox.write("phrase", "a passphrase");
+    for command in [
+        "add --new-passphrase-file phrase",
+        "passwd --new-passphrase-file phrase",
+        "remove passphrase",
+        "check",
+        "rotate",
+    ] {
+        sandbox.ok(&format!("key {command} --identity key --yes"));
+    }
     sandbox.while_broken(|| sandbox.hook(json!({ "hook_event_name": "PreToolUse", "session_id": "s", "tool_name": "Agent", "tool_use_id": "t", "tool_input": { "prompt": "Go." } }))).exits(2);
     sandbox.run("ingest");
     let events = sandbox.export("ocsf");

@@ -44,6 +44,7 @@ fn keys_made_elsewhere_unlock_the_keyring_here_and_in_stock_age() {
         }
         sandbox.ok("init --identity ours");
         sandbox.ingest(&logs);
+        sandbox.ok("key rotate --identity ours --yes");
         let open = format!("open {} --reason test --identity", logs[1].id);
         assert!(sandbox.ok(&format!("{open} ours")).contains(sample::BRIEF), "{arguments:?}");
         sandbox.fails(3, &format!("{open} theirs"));

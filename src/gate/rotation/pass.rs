@@ -1,0 +1,113 @@
+//! One pass over the values that are sealed to older keys. Each worker reseals a batch in memory,
+//! and takes the write lock only to store it.
+
+use std::num::NonZero;
+use std::path::Path;
+use std::sync::Mutex;
+use std::thread;
+
+use super::Progress;
+use crate::error::{Error, ErrorKind, Result};
+use crate::gate::Gate;
+use crate::gate::keyring::Keyring;
+use crate::seal::Sealer;
+use crate::store::{Permit, Replacement, Stale, Store};
+use crate::sync;
+use crate::vault::Vault;
+
+/// What the workers share.
+pub(super) struct Pass<'a> {
+    gate: &'a Gate,
+    keyring: &'a Keyring,
+    sealer: &'a Sealer,
+    permit: &'a Permit,
+    tally: Mutex<Tally>,
+}
+
+#[derive(Default)]
+pub(super) struct Tally {
+    /// The last value that a worker has taken on.
+    taken: Option<Stale>,
+    pub resealed: u64,
+    /// A damaged value does not keep the others under the old key.
+    pub unreadable: u64,
+    pub fault: Option<Error>,
+    is_abandoned: bool,
+}
+
+impl<'a> Pass<'a> {
+    pub fn new(
+        gate: &'a Gate,
+        keyring: &'a Keyring,
+        sealer: &'a Sealer,
+        permit: &'a Permit,
+    ) -> Self {
+        Self { gate, keyring, sealer, permit, tally: Mutex::default() }
+    }
+
+    pub fn run(self, folder: &Path, progress: &(dyn Fn(Progress) + Sync)) -> Result<Tally> {
+        const MOST_WORKERS: usize = 8;
+
+        // One more worker than cores keeps them busy while another waits for the disk.
+        let workers =
+            (thread::available_parallelism().map_or(1, NonZero::get) + 1).min(MOST_WORKERS);
+        let work = || {
+            let done = Vault::open(folder).and_then(|vault| self.work(&vault, progress));
+            done.inspect_err(|_| sync::lock(&self.tally).is_abandoned = true)
+        };
+        thread::scope(|scope| {
+            let running: Vec<_> = (0..workers).map(|_| scope.spawn(work)).collect();
+            running.into_iter().try_for_each(|worker| sync::join(worker))
+        })?;
+        Ok(std::mem::take(&mut sync::lock(&self.tally)))
+    }
+
+    fn work(&self, vault: &Vault, progress: &dyn Fn(Progress)) -> Result<()> {
+        loop {
+            let batch = self.take_batch(vault.store())?;
+            if batch.is_empty() {
+                return Ok(());
+            }
+            let mut replacements = Vec::new();
+            for stale in &batch {
+                match self.replacement(vault.store(), stale.index) {
+                    Ok(replacement) => replacements.extend(replacement),
+                    Err(error) if error.kind == ErrorKind::Unverified => {
+                        let mut tally = sync::lock(&self.tally);
+                        tally.unreadable += 1;
+                        tally.fault.get_or_insert(error);
+                    }
+                    Err(error) => return Err(error),
+                }
+            }
+            let resealed = self.commit(vault, replacements)?;
+            sync::lock(&self.tally).resealed += resealed;
+            progress(Progress::Resealed(batch.len() as u64));
+        }
+    }
+
+    fn take_batch(&self, store: &Store) -> Result<Vec<Stale>> {
+        let mut tally = sync::lock(&self.tally);
+        if tally.is_abandoned {
+            return Ok(Vec::new());
+        }
+        let batch = store.stale(self.sealer.generation(), tally.taken, self.permit.index())?;
+        tally.taken = batch.last().copied().or(tally.taken);
+        Ok(batch)
+    }
+
+    /// The label is kept, salt and all, so the entry's hash still holds.
+    fn replacement(&self, store: &Store, index: u64) -> Result<Option<Replacement>> {
+        let Some(permitted) = self.permit.take(store, index)? else { return Ok(None) };
+        let unsealed = self.keyring.unseal(permitted)?;
+        Ok(Some(Replacement::new(index, self.sealer.seal(&unsealed.label, &unsealed.content)?)))
+    }
+
+    fn commit(&self, vault: &Vault, replacements: Vec<Replacement>) -> Result<u64> {
+        let _turn = sync::lock(&self.gate.turn);
+        let mut writer = vault.write()?;
+        let resealed =
+            writer.reseal(self.sealer.generation(), replacements, &self.keyring.signing)?;
+        writer.commit().map(|_| resealed)
+    }
+}
