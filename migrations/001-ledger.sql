@@ -40,6 +40,13 @@ CREATE TABLE mentions (
     PRIMARY KEY (task, author)
 ) STRICT, WITHOUT ROWID;
 
+-- Each entry of the trail, under every task that it names or reaches.
+CREATE TABLE reaches (
+    task TEXT NOT NULL,
+    idx  INTEGER NOT NULL,
+    PRIMARY KEY (task, idx)
+) STRICT, WITHOUT ROWID;
+
 CREATE TABLE tasks (
     task    TEXT NOT NULL,
     started TEXT NOT NULL,

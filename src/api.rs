@@ -1,9 +1,10 @@
 //! What the server and the client agree on, beyond the operations themselves. See `docs/api.md`.
 
+use axum::http::StatusCode;
 use serde::{Deserialize, Serialize};
 use zeroize::Zeroizing;
 
-use crate::error::Error;
+use crate::error::{Error, ErrorKind};
 use crate::model::{Actor, Time};
 
 /// Every route starts with this.
@@ -33,6 +34,17 @@ pub enum Proof {
 pub struct Failure {
     /// What went wrong.
     pub failure: Error,
+}
+
+impl Error {
+    /// The HTTP status that stands for it.
+    pub(crate) fn status(&self) -> StatusCode {
+        match self.kind {
+            ErrorKind::Usage => StatusCode::BAD_REQUEST,
+            ErrorKind::Refused => StatusCode::FORBIDDEN,
+            _ => StatusCode::INTERNAL_SERVER_ERROR,
+        }
+    }
 }
 
 /// Uses a one-time code to choose a passphrase.

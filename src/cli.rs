@@ -3,6 +3,7 @@
 mod backup;
 mod check;
 mod connect;
+mod console;
 mod context;
 mod demo;
 mod difference;
@@ -121,6 +122,8 @@ enum Command {
     Key(key::Key),
     /// Unlock the keyring, and decrypt for reviewers as policy allows
     Serve(serve::Serve),
+    /// Unlock the keyring, and print a link to the web console
+    Console(console::Console),
     /// Remove old source logs, each once its sealed copy has proved equal
     Sweep(sweep::Sweep),
     /// Copy the live vault and its locked keyring to one file, and verify the copy
@@ -196,6 +199,7 @@ impl Cli {
             Command::Erase(erase) => erase.run(&context.local()?),
             Command::Prune(prune) => prune.run(&context.local()?),
             Command::Serve(serve) => serve.run(&context.local()?),
+            Command::Console(console) => console.run(&context.local()?),
             Command::Sweep(sweep) => sweep.run(&context.local()?),
             Command::Backup(backup) => backup.run(&context.local()?),
             Command::Restore(restore) => restore.run(&context.local()?),

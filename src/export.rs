@@ -1,7 +1,7 @@
 //! Exports. Each format streams from one snapshot of the vault.
 
 pub mod bundle;
-mod chart;
+pub(crate) mod chart;
 mod csv;
 mod jsonl;
 mod ocsf;

@@ -17,6 +17,7 @@ mod check;
 pub mod cli;
 pub mod client;
 pub mod connect;
+mod console;
 pub mod erasure;
 mod error;
 pub mod export;
@@ -46,6 +47,7 @@ mod sync;
 mod text;
 mod vault;
 pub mod verify;
+mod wording;
 
 pub use error::{Error, ErrorKind, Result};
 pub use vault::Vault;

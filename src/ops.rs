@@ -9,6 +9,7 @@ mod hosts;
 mod integrity;
 mod list;
 mod open;
+mod page;
 mod people;
 mod policy;
 mod proofs;
@@ -16,6 +17,7 @@ mod requests;
 mod retention;
 mod session;
 mod show;
+mod survey;
 mod sweep;
 mod trail;
 mod tree;
@@ -33,13 +35,16 @@ pub use hosts::{AddHost, ListHosts, RemoveHost};
 pub use integrity::{Accept, Verify};
 pub use list::{List, StateFilter};
 pub use open::{Open, OpenFiles, check_reason};
+pub(crate) use page::Page;
 pub use people::{AddReviewer, Enrolment, ListReviewers, RemoveReviewer, Reviewer};
 pub use policy::{ApplyPolicy, PolicyVersion, Ruling, ShowPolicy, TestPolicy};
 pub use proofs::{Prove, SignedCheckpoint, TakeCheckpoint};
 pub use requests::{Answer, OpenRequest, RequestStatus, Requests};
 pub use retention::{AddHold, Erase, Hold, ListHolds, Preview, Prune, ReleaseHold};
+pub(crate) use session::Outlook;
 pub use session::Session;
 pub use show::{Show, TaskDetail};
+pub(crate) use survey::Survey;
 pub use sweep::Sweep;
 pub use trail::Trail;
 pub use tree::{Branch, Tree};
@@ -57,6 +62,16 @@ pub trait Operation: Serialize + DeserializeOwned {
     /// What it asks of the gate, if it cannot be done without the key.
     fn intent(&self) -> Option<Intent<'_>> {
         None
+    }
+
+    /// Carries it out, and gathers its items.
+    fn gather(&self, session: &Session<'_>) -> Result<Vec<Self::Item>> {
+        let mut items = Vec::new();
+        self.run(session, &mut |item| {
+            items.push(item);
+            Ok(())
+        })?;
+        Ok(items)
     }
 
     /// Carries it out.

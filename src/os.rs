@@ -125,6 +125,11 @@ pub(crate) fn shield_memory() -> io::Result<()> {
     Ok(())
 }
 
+/// Whether standard input is a terminal that another job has.
+pub(crate) fn is_background_job() -> bool {
+    rustix::termios::tcgetpgrp(io::stdin()).is_ok_and(|group| group != rustix::process::getpgrp())
+}
+
 /// The account that this process runs as, for the trail.
 pub(crate) fn account() -> u32 {
     rustix::process::getuid().as_raw()

@@ -39,6 +39,8 @@ pub struct Access {
     pub code_lasts: Duration,
     /// How long a sign-in does.
     pub token_lasts: Duration,
+    /// How long one to the console does while no page is asked for.
+    pub idle_after: Duration,
     /// How long a request waits, and how long each approval of it then stands.
     pub approval_lasts: Duration,
     /// How long a recording host may go unheard before it counts as silent.
@@ -52,6 +54,7 @@ impl Default for Access {
             contact: None,
             code_lasts: day,
             token_lasts: hour,
+            idle_after: hour / 4,
             approval_lasts: day,
             host_silence: 4 * day,
         }

@@ -2,9 +2,13 @@
 
 mod answer;
 mod auth;
+mod browser;
+mod door;
 mod hosts;
 pub(crate) mod listener;
 mod metrics;
+mod pages;
+mod pipe;
 mod routes;
 mod throttle;
 mod tokens;
@@ -16,12 +20,15 @@ use std::time::Duration;
 use tokio::sync::Semaphore;
 
 use crate::address::{Listen, ServerUrl};
+use crate::console::Console;
 use crate::error::{Error, Result};
 use crate::gate::Gate;
 use crate::model::Act;
 use crate::ops::{Operation, Prune, Session};
 use crate::vault::Vault;
 use crate::{os, sync};
+use browser::OwnNames;
+pub use door::OperatorLink;
 use listener::Listener;
 pub use listener::TlsFiles;
 use throttle::Throttle;
@@ -36,6 +43,8 @@ const MOST_HASHES: usize = 2;
 pub struct Server {
     runtime: tokio::runtime::Runtime,
     listener: Listener,
+    names: OwnNames,
+    operator_link: Option<OperatorLink>,
 }
 
 /// What every request shares.
@@ -48,6 +57,11 @@ struct App {
     hashes: Arc<Semaphore>,
     intake: hosts::Intake,
     metrics: metrics::Metrics,
+    /// The console's tokens, which the API does not take.
+    visitors: Tokens,
+    operator_link: OperatorLink,
+    names: OwnNames,
+    console: Console,
 }
 
 impl Server {
@@ -58,7 +72,23 @@ impl Server {
             .enable_all()
             .build()?;
         let listener = runtime.block_on(Listener::bind(listen, tls))?;
-        Ok(Self { runtime, listener })
+        let certificate = tls.map(TlsFiles::chain).transpose()?.into_iter().flatten().next();
+        let names = OwnNames { named: Vec::new(), certificate };
+        Ok(Self { runtime, listener, names, operator_link: None })
+    }
+
+    /// Has the console answer to these names, besides loopback's and the certificate's.
+    #[must_use]
+    pub fn answering_to(mut self, names: Vec<String>) -> Self {
+        self.names.named = names;
+        self
+    }
+
+    /// Lets the operator into the console by this link. Such a server is for looking, so it does
+    /// not prune.
+    #[must_use]
+    pub fn for_operator(self, link: OperatorLink) -> Self {
+        Self { operator_link: Some(link), ..self }
     }
 
     /// Serves until an interrupt or a request to terminate, then finishes the requests in hand.
@@ -71,6 +101,7 @@ impl Server {
     ) -> Result<()> {
         gate.note(&vault, &gate.operator(), Act::Serve)?;
         gate.defer();
+        let prunes = self.operator_link.is_none();
         let app = Arc::new(App {
             gate,
             folder: vault.folder().to_owned(),
@@ -80,13 +111,20 @@ impl Server {
             hashes: Arc::new(Semaphore::new(MOST_HASHES)),
             intake: Default::default(),
             metrics: Default::default(),
+            visitors: Tokens::default(),
+            operator_link: self.operator_link.unwrap_or_default(),
+            names: self.names,
+            console: Console::default(),
         });
         let served = self.runtime.block_on(async {
             let stop = os::stop_signal()?;
             ready(self.listener.url())?;
             tokio::spawn(settle_regularly(Arc::clone(&app)));
-            tokio::spawn(prune_daily(Arc::clone(&app)));
-            self.listener.serve(routes::router(Arc::clone(&app)), stop).await;
+            if prunes {
+                tokio::spawn(prune_daily(Arc::clone(&app)));
+            }
+            let router = routes::router(Arc::clone(&app)).merge(pages::router(Arc::clone(&app)));
+            self.listener.serve(router, stop).await;
             Ok(())
         });
         self.runtime.shutdown_timeout(Duration::from_secs(5));

@@ -74,6 +74,16 @@ pub fn escape<'a>(text: &'a str, keep: &[char]) -> Cow<'a, str> {
     replace_hazards(text, keep, |character, out| out.extend(character.escape_default()))
 }
 
+/// How templates write every value: as text, with hazardous characters spelt out.
+#[derive(Clone, Copy)]
+pub(crate) struct Html;
+
+impl askama::filters::Escaper for Html {
+    fn write_escaped_str<W: Write>(&self, out: W, text: &str) -> std::fmt::Result {
+        askama::filters::Html.write_escaped_str(out, &escape(text, &['\n', '\r', '\t']))
+    }
+}
+
 /// The same JSON, with every hazardous character written as an escape.
 pub fn escape_json(json: &str) -> Cow<'_, str> {
     replace_hazards(json, &[], |character, out| {

@@ -62,6 +62,7 @@ fn check_ledger(vault: &Vault, kept: &[String]) -> Result<Verified> {
         charter: None,
         sealed: 0,
         mentions: 0,
+        reaches: 0,
         receipt: None,
         delivered: 0,
     };
@@ -130,6 +131,7 @@ fn check_ledger(vault: &Vault, kept: &[String]) -> Result<Verified> {
     store.check_count("checkpoints", 2)?;
     store.check_count("sealed", audit.sealed)?;
     store.check_count("mentions", audit.mentions)?;
+    store.check_count("reaches", audit.reaches)?;
     Ok(Verified {
         origin: charter.origin(),
         entries: head.size,
@@ -149,6 +151,7 @@ struct Audit<'a> {
     charter: Option<Charter>,
     sealed: u64,
     mentions: u64,
+    reaches: u64,
     /// The latest receipt's entry, how many tasks it names, and those that have yet to follow.
     receipt: Option<(u64, u64, HashSet<Id>)>,
     /// On a recording host, how many entries' content is with the centre instead.
@@ -206,6 +209,10 @@ impl Audit<'_> {
                 "table `mentions` lacks a task that it names",
             )?;
             self.mentions += u64::from(first == Some(raw.index));
+        }
+        for task in record.reaches() {
+            ensure(self.store.is_reached(task, index)?, "table `reaches` lacks one of its tasks")?;
+            self.reaches += 1;
         }
         match *record {
             Record::Resealed { .. } => self.check_reseal(&self.store.entry(index)?)?,

@@ -4,7 +4,7 @@ use super::{Charter, Credential, Request};
 use crate::error::Result;
 use crate::model::{Actor, Name, Rule, Salt, Time};
 use crate::policy::{Ability, Policy};
-use crate::redact::Redactor;
+use crate::redact::{Clear, Redactor};
 
 /// The charter in force.
 #[derive(Clone, Debug)]
@@ -31,6 +31,12 @@ impl Authority {
             Actor::Reviewer(name) if !self.charter.people.contains_key(name) => Rule::DenyByDefault,
             _ => self.policy.decide(actor, ability, project),
         }
+    }
+
+    /// How many approvals someone needs for a project's content. The operator needs none: they
+    /// could use stock `age`, and a hurdle here would only drive them to it.
+    pub fn approvals(&self, actor: &Actor, project: &Clear) -> u32 {
+        if *actor == Actor::Operator { 0 } else { self.policy.settings(project.as_str()).approvals }
     }
 
     /// Whether a person's passphrase is still the one with this salt.

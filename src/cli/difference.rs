@@ -1,12 +1,11 @@
 //! Shows how two texts differ.
 
-use std::time::Duration;
-
 use console::Style;
 use similar::{ChangeTag, TextDiff};
 
 use super::output::{Output, note};
 use crate::error::Result;
+use crate::wording::DIFF_PATIENCE;
 
 /// Shows a change to a file before it is made. With `--json`, standard output is not for people,
 /// so it goes to standard error.
@@ -27,15 +26,12 @@ pub(super) fn show_difference(out: &mut Output, indent: &str, old: &str, new: &s
 }
 
 fn lines(old: &str, new: &str) -> Vec<(Style, String)> {
-    /// After this the difference is still right, but may not be the shortest.
-    const PATIENCE: Duration = Duration::from_secs(1);
-
     // Or a last line would differ by its line feed alone.
     let [old, new] = [old, new].map(|text| match text {
         _ if text.is_empty() || text.ends_with('\n') => text.to_owned(),
         _ => format!("{text}\n"),
     });
-    let diff = TextDiff::configure().timeout(PATIENCE).diff_lines(&old, &new);
+    let diff = TextDiff::configure().timeout(DIFF_PATIENCE).diff_lines(&old, &new);
     let mut lines = Vec::new();
     for hunk in diff.unified_diff().iter_hunks() {
         lines.push((Style::new().dim(), hunk.header().to_string()));

@@ -9,7 +9,7 @@ use console::Style;
 use super::context::Context;
 use super::output::{Output, counted, note};
 use super::prompt;
-use super::show::{ends, remarks};
+use super::show::{ends, marks};
 use crate::error::{AtPath, Error, Result};
 use crate::gate::{FilePart, Files, Opened};
 use crate::model::{Digest, Id, State};
@@ -74,7 +74,7 @@ fn print(out: &mut Output, Opened { message, text, sent_text, .. }: Opened) -> R
     out.styled(&[
         (Style::new().bold(), &title),
         (Style::new().dim(), &time),
-        (Style::new().yellow(), remarks(&message).trim_end()),
+        (Style::new().yellow(), marks(message.remarks()).trim_end()),
     ])?;
     match (text, message.state) {
         (Some(text), _) => out.quote(&text)?,

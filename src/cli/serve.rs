@@ -23,6 +23,9 @@ pub(super) struct Serve {
     /// Its private key, in PEM
     #[arg(long, value_name = "FILE", requires = "tls_cert")]
     tls_key: Option<PathBuf>,
+    /// One more name that the console answers to, such as a proxy's; may be repeated
+    #[arg(long = "name", value_name = "NAME", value_parser = host_name)]
+    names: Vec<String>,
 }
 
 impl Serve {
@@ -30,7 +33,7 @@ impl Serve {
         let vault = context.open_vault()?;
         let tls =
             self.tls_cert.zip(self.tls_key).map(|(certificate, key)| TlsFiles { certificate, key });
-        let server = Server::bind(&self.listen, tls.as_ref())?;
+        let server = Server::bind(&self.listen, tls.as_ref())?.answering_to(self.names);
         let gate = context.unlock(&vault, Intent::to(Act::Serve))?;
         server.run(vault, gate, |url| {
             Output::one(context.json, &json!({ "url": url.to_string() }), |out| {
@@ -38,4 +41,11 @@ impl Serve {
             })
         })
     }
+}
+
+/// The name alone, though it was typed with a scheme or a port.
+fn host_name(typed: &str) -> Result<String, &'static str> {
+    let address = typed.trim().parse::<hyper::Uri>().ok();
+    let name = address.and_then(|address| Some(address.host()?.trim_matches(['[', ']']).into()));
+    name.ok_or("give a name such as vault.example.com")
 }

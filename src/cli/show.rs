@@ -1,15 +1,13 @@
 //! `vault show`
 
-use std::fmt::Display;
-
 use indicatif::{HumanBytes, HumanCount};
 
 use super::context::Context;
-use super::list::gist;
 use super::output::{Output, counted, or_dash};
 use crate::error::Result;
-use crate::model::{Change, Handoff, Message, Party, Setting, Source, Task, Tokens};
+use crate::model::{Handoff, Message, Party, Setting, Source, Task, Tokens};
 use crate::ops::{Show, TaskDetail};
+use crate::wording::{gist, joined, over_time, terms};
 
 pub(super) fn run(context: &Context, show: &Show) -> Result<()> {
     context.print(show, |out, detail| print(out, &detail)).map(drop)
@@ -19,7 +17,7 @@ fn print(out: &mut Output, detail: &TaskDetail) -> Result<()> {
     print_task(out, detail)?;
     section(out, detail.messages.len(), "message")?;
     for message in &detail.messages {
-        let text = remarks(message) + gist(message.summary.as_ref(), message.state);
+        let text = marks(message.remarks()) + gist(message.summary.as_ref(), message.state);
         out.row(&[&message.at.brief(), &message.kind, &ends(message), &text])?;
     }
     detail.messages.iter().try_for_each(|message| print_handoff(out, message))?;
@@ -97,11 +95,8 @@ fn print_handoff(out: &mut Output, message: &Message) -> Result<()> {
 
 /// Prints what a contract says, and what it leaves out.
 pub(super) fn print_terms(out: &mut Output, indent: &str, handoff: &Handoff) -> Result<()> {
-    let mut field =
-        |heading: &str, text: &str| out.field(&format!("{indent}{heading}"), Some(text));
-    handoff.terms().try_for_each(|(heading, text)| field(heading, text.as_str()))?;
-    let shortfall = handoff.shortfall().map(|shortfall| format!("no: it {shortfall}"));
-    field("Complete", shortfall.as_deref().unwrap_or("yes"))
+    let mut terms = terms(handoff).into_iter();
+    terms.try_for_each(|(heading, text)| out.field(&format!("{indent}{heading}"), Some(text)))
 }
 
 fn section(out: &mut Output, count: usize, noun: &str) -> Result<()> {
@@ -117,20 +112,7 @@ pub(super) fn ends(message: &Message) -> String {
     format!("{from} → {to}")
 }
 
-/// Whatever was not ordinary about a message's delivery, each in brackets.
-pub(super) fn remarks(message: &Message) -> String {
-    message.remarks().iter().map(|remark| format!("[{remark}] ")).collect()
-}
-
-/// Each value that a setting had, in order.
-pub(super) fn over_time(history: &[Change], setting: Setting) -> Option<String> {
-    let changes = history.iter().filter(|change| change.setting == setting);
-    joined(changes.map(|change| &change.value), ", then ")
-}
-
-pub(super) fn joined(
-    items: impl IntoIterator<Item = impl Display>,
-    separator: &str,
-) -> Option<String> {
-    items.into_iter().map(|item| item.to_string()).reduce(|all, item| all + separator + &item)
+/// Each remark in brackets.
+pub(super) fn marks(remarks: impl IntoIterator<Item = &'static str>) -> String {
+    remarks.into_iter().map(|remark| format!("[{remark}] ")).collect()
 }

@@ -5,10 +5,10 @@ mod diagram;
 use console::{Style, measure_text_width};
 
 use super::context::Context;
-use super::list::asked;
 use super::output::{Output, clip, columns_after, note};
 use crate::error::{Error, Result};
 use crate::ops::{self, Branch};
+use crate::wording::{Rail, Rails, asked};
 use diagram::Diagram;
 
 #[derive(clap::Args)]
@@ -51,17 +51,17 @@ fn draw(context: &Context, tree: &ops::Tree, diagram: Diagram) -> Result<()> {
 }
 
 fn print(context: &Context, tree: &ops::Tree) -> Result<()> {
-    // For each level above the current line, whether more of its children follow.
-    let mut open = Vec::new();
+    let mut rails = Rails::default();
     let mut first = true;
     let count = context.print(tree, |out, Branch { task, depth, last }| {
-        open.truncate(depth.saturating_sub(1));
-        let mut margin: String =
-            open.iter().map(|&more| if more { "│  " } else { "   " }).collect();
-        if depth > 0 {
-            margin += if last { "└─ " } else { "├─ " };
-            open.push(!last);
-        } else {
+        let margin = rails.beside(depth, last).into_iter().map(|rail| match rail {
+            Rail::Blank => "   ",
+            Rail::Passing => "│  ",
+            Rail::Fork => "├─ ",
+            Rail::End => "└─ ",
+        });
+        let margin: String = margin.collect();
+        if depth == 0 {
             if !std::mem::take(&mut first) {
                 out.line("")?;
             }

@@ -12,9 +12,9 @@ const HEIGHT: f64 = 130.0;
 
 /// For each day, how many messages were readable, provider-encrypted, and neither.
 #[derive(Default)]
-pub(super) struct Activity(BTreeMap<NaiveDate, [u64; 3]>);
+pub(crate) struct Activity(BTreeMap<NaiveDate, [u64; 3]>);
 
-pub(super) struct Chart {
+pub(crate) struct Chart {
     pub width: f64,
     pub height: f64,
     pub unit: &'static str,
@@ -23,7 +23,7 @@ pub(super) struct Chart {
     pub bars: Vec<Bar>,
 }
 
-pub(super) struct Bar {
+pub(crate) struct Bar {
     pub name: String,
     pub labelled: bool,
     pub total: u64,

@@ -6,7 +6,7 @@ use super::hearing::{Hearing, Minute};
 use crate::charter::{Request, Scope};
 use crate::error::{Error, Result};
 use crate::lookup;
-use crate::model::{Actor, Digest, Extent, Id, Rule, Task, Time, Verdict};
+use crate::model::{Digest, Extent, Id, Rule, Task, Time, Verdict};
 use crate::policy::Ability;
 use crate::redact::Clear;
 use crate::store::{Permit, Records};
@@ -30,13 +30,13 @@ impl Hearing<'_> {
         self.authority.decide(self.actor(), ability, project.as_str())
     }
 
-    /// How many approvals the caller needs for this project's content. The operator needs none:
-    /// they could use stock `age`, and a hurdle here would only drive them to it.
+    /// How many approvals the caller needs for this project's content.
     pub fn approvals(&self, project: &Clear) -> u32 {
-        if *self.actor() == Actor::Operator || self.minute.event.break_glass {
-            return 0;
+        if self.minute.event.break_glass {
+            0
+        } else {
+            self.authority.approvals(self.actor(), project)
         }
-        self.authority.policy.settings(project.as_str()).approvals
     }
 
     /// Finds the task that was asked for, or refuses the request. A task that is unknown and one

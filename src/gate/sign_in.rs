@@ -66,6 +66,8 @@ impl Gate {
             {
                 Ok(authority)
             }
+            // Only an unlocked gate makes such a caller.
+            Some(Caller { actor: Actor::Operator, .. }) => Ok(authority),
             Some(caller) => {
                 let _turn = sync::lock(&self.turn);
                 Err(turn_away_known(vault, caller, intent, LAPSED, signed_out()))

@@ -198,6 +198,12 @@ impl Record {
         }
     }
 
+    /// For an entry of the trail, every task that it names or reaches.
+    pub fn reaches(&self) -> std::collections::BTreeSet<Id> {
+        let Self::Event(event) = self else { return Default::default() };
+        event.task.iter().chain(&event.tasks).copied().collect()
+    }
+
     /// The task whose erasure would destroy its text and content. The trail's stay for ever.
     pub fn erasable_with(&self) -> Option<Id> {
         let is_recorded = matches!(

@@ -146,7 +146,7 @@ impl fmt::Display for Name {
 serde_as_text!(Name);
 
 /// Someone who acts on the vault.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Actor {
     /// Whoever unlocked the keyring.
     Operator,

@@ -2,15 +2,15 @@
 
 use std::fmt;
 use std::str::FromStr;
+use std::time::Duration;
 
 use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
 
-use super::{Emit, Operation, Session};
+use super::{Emit, Operation, Page, Session};
 use crate::error::Result;
-use crate::model::{Message, Outcome, Period, Source, State, Task, serde_as_text};
+use crate::model::{Id, Message, Outcome, Period, Source, State, Task, serde_as_text};
 use crate::policy::Ability;
-use crate::store::TaskOrder;
 
 /// Tasks, newest first.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, clap::Args)]
@@ -58,28 +58,9 @@ impl Operation for List {
     type Item = Task;
 
     fn run(&self, session: &Session<'_>, emit: Emit<'_, Task>) -> Result<()> {
-        let store = session.vault.store();
-        let below = self.after.as_deref().map(|id| session.find(id, Ability::List)).transpose()?;
-        let _snapshot = store.snapshot()?;
-        let typed = self.project.as_deref().map(str::trim);
-        let known = typed.map(|name| store.project(name)).transpose()?.flatten();
-        let order = TaskOrder {
-            project: known.as_ref().map(|name| name.as_str()).or(typed),
-            below: below.map(|task| (task.started, task.id)),
-        };
-        let words: Vec<_> = self
-            .words
-            .iter()
-            .flat_map(|words| words.split_whitespace())
-            .map(str::to_lowercase)
-            .collect();
         let mut room = self.limit.unwrap_or(u64::MAX);
-        store.each_task(order, |task| {
-            if room > 0
-                && session.may(Ability::List, &task.project)
-                && self.admits(&task)
-                && self.admits_messages(session, &task, &words)?
-            {
+        self.scan(session, |task, matches| {
+            if room > 0 && matches {
                 room -= 1;
                 emit(task)?;
             }
@@ -89,6 +70,44 @@ impl Operation for List {
 }
 
 impl List {
+    /// Fills a page, whose effort is in tasks and their messages.
+    pub(crate) fn fill(&self, session: &Session<'_>, page: &mut Page<Task, Id>) -> Result<()> {
+        self.scan(session, |task, matches| {
+            // A match costs nothing, so that long sessions still fill a page.
+            let cost = if matches { 0 } else { 1 + task.message_count };
+            Ok(page.offer(task.id, cost, matches.then_some(task)))
+        })
+    }
+
+    /// Hands over each task that might match, and whether it does, for as long as `each` asks.
+    fn scan(
+        &self,
+        session: &Session<'_>,
+        mut each: impl FnMut(Task, bool) -> Result<bool>,
+    ) -> Result<()> {
+        let store = session.vault.store();
+        let after = self.after.as_deref().map(|id| session.find(id, Ability::List)).transpose()?;
+        let _snapshot = store.snapshot()?;
+        let typed = self.project.as_deref().map(str::trim);
+        let known = typed.map(|name| store.project(name)).transpose()?.flatten();
+        let too_late = self.period.until.map(|until| until.plus(Duration::from_millis(1)));
+        let below = (after.map(|task| (task.started, task.id)).into_iter())
+            .chain(too_late.map(|start| (start, Id::default())));
+        let words: Vec<_> = self
+            .words
+            .iter()
+            .flat_map(|words| words.split_whitespace())
+            .map(str::to_lowercase)
+            .collect();
+        let project = known.as_ref().map(|name| name.as_str()).or(typed);
+        session.each_listed(project, below.min(), |task| {
+            let matches = session.may(Ability::List, &task.project)
+                && self.admits(&task)
+                && self.admits_messages(session, &task, &words)?;
+            each(task, matches)
+        })
+    }
+
     fn admits(&self, task: &Task) -> bool {
         let names = || [&task.profile.agent, &task.profile.role].into_iter().flatten();
         self.source.is_none_or(|source| source == task.source)

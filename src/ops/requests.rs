@@ -127,6 +127,21 @@ impl Operation for Requests {
     }
 }
 
+impl OpenRequest {
+    /// Whether it still needs an approval or a sign-off.
+    pub(crate) fn is_waiting(&self) -> bool {
+        matches!(self.status, RequestStatus::Pending | RequestStatus::BreakGlass)
+    }
+
+    /// Whether it waits for an answer that the caller could give.
+    pub(crate) fn awaits(&self, session: &Session<'_>) -> bool {
+        self.is_waiting()
+            && self.actor != *session.actor()
+            && !self.approved_by.contains(session.actor())
+            && self.projects.iter().all(|project| session.may(Ability::Approve, project))
+    }
+}
+
 impl<const APPROVES: bool> Answer<APPROVES> {
     fn asked(&self) -> Intent<'_> {
         Intent {

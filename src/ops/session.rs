@@ -5,10 +5,12 @@ use std::sync::Arc;
 use crate::charter::Authority;
 use crate::error::{Error, Result};
 use crate::gate::{Caller, Gate, Intent, Origin};
+use crate::ledger::EntryKind;
 use crate::lookup;
-use crate::model::{Act, Exported, Id, Message, Rule, Task};
+use crate::model::{Act, Actor, Digest, Exported, Id, Message, Rule, Task, Time};
 use crate::policy::Ability;
 use crate::redact::Clear;
+use crate::store::TaskOrder;
 use crate::vault::Vault;
 
 /// One caller's access to one vault.
@@ -23,6 +25,15 @@ enum Standing<'a> {
     Local(Option<&'a Gate>),
     /// They see what they are granted.
     Remote(&'a Gate, Arc<Authority>),
+}
+
+/// All that decides which clear data a caller sees, apart from what is added with time.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(crate) struct Outlook {
+    /// `None` for everyone who may list every project.
+    viewer: Option<Actor>,
+    policy: Digest,
+    latest_erasure: Option<u64>,
 }
 
 impl<'a> Session<'a> {
@@ -46,6 +57,51 @@ impl<'a> Session<'a> {
         Ok(Self { vault, caller, standing: Standing::Remote(gate, authority) })
     }
 
+    pub(crate) fn actor(&self) -> &Actor {
+        self.caller.actor()
+    }
+
+    pub(crate) fn outlook(&self) -> Result<Outlook> {
+        Ok(Outlook {
+            viewer: (!self.may_everywhere(Ability::List)).then(|| self.actor().clone()),
+            policy: Digest::of(&[self.authority()?.charter.policy.as_bytes()]),
+            latest_erasure: self.vault.store().latest(EntryKind::Erased)?.map(|entry| entry.index),
+        })
+    }
+
+    /// A number that changes whenever the vault grows.
+    pub(crate) fn edition(&self) -> Result<u64> {
+        self.vault.store().size()
+    }
+
+    /// The projects that have tasks, and that the caller may see in this way.
+    pub(crate) fn projects(&self, ability: Ability) -> Result<Vec<Clear>> {
+        let mut projects = self.vault.store().projects()?;
+        projects.retain(|project| self.may(ability, project));
+        Ok(projects)
+    }
+
+    /// How many approvals the caller needs to open a project's content.
+    pub(crate) fn approvals(&self, project: &Clear) -> Result<u32> {
+        Ok(self.authority()?.approvals(self.actor(), project))
+    }
+
+    /// Hands over the tasks that the caller may list, newest first, for as long as `each` asks.
+    pub(super) fn each_listed(
+        &self,
+        project: Option<&str>,
+        below: Option<(Time, Id)>,
+        each: impl FnMut(Task) -> Result<bool>,
+    ) -> Result<()> {
+        let store = self.vault.store();
+        if self.may_everywhere(Ability::List) {
+            return store.each_task(TaskOrder { project, below }, each);
+        }
+        let mut granted = self.projects(Ability::List)?;
+        granted.retain(|name| project.is_none_or(|project| project == name.as_str()));
+        store.each_task_among(&granted, below, each)
+    }
+
     pub(super) fn gate(&self) -> Result<&Gate> {
         match self.standing {
             Standing::Local(Some(gate)) | Standing::Remote(gate, _) => Ok(gate),
@@ -61,13 +117,18 @@ impl<'a> Session<'a> {
     }
 
     /// Whether the caller may see clear data of this kind from a project.
-    pub(super) fn may(&self, ability: Ability, project: &Clear) -> bool {
+    pub(crate) fn may(&self, ability: Ability, project: &Clear) -> bool {
         self.passes(|authority| authority.decide(self.caller.actor(), ability, project.as_str()))
     }
 
     /// Whether they may in every project, and so with what concerns them all.
-    pub(super) fn may_everywhere(&self, ability: Ability) -> bool {
+    pub(crate) fn may_everywhere(&self, ability: Ability) -> bool {
         self.passes(|authority| authority.policy.decide_everywhere(self.caller.actor(), ability))
+    }
+
+    /// Whether they may in at least some.
+    pub(crate) fn may_somewhere(&self, ability: Ability) -> bool {
+        self.passes(|authority| authority.policy.decide_anywhere(self.caller.actor(), ability))
     }
 
     /// A task's messages, as the caller may list them.
@@ -95,10 +156,12 @@ impl<'a> Session<'a> {
         )
     }
 
-    pub(super) fn require_somewhere(&self, ability: Ability, intent: Intent<'_>) -> Result<()> {
-        let passes =
-            self.passes(|authority| authority.policy.decide_anywhere(self.caller.actor(), ability));
-        self.require(passes, intent, &format!("that takes a grant of `{ability}`"))
+    pub(crate) fn require_somewhere(&self, ability: Ability, intent: Intent<'_>) -> Result<()> {
+        self.require(
+            self.may_somewhere(ability),
+            intent,
+            &format!("that takes a grant of `{ability}`"),
+        )
     }
 
     /// Finds a project that has tasks and that the caller may see in this way.
@@ -151,6 +214,12 @@ impl<'a> Session<'a> {
             gate.refuse(self.vault, &self.caller, intent, "no single task has that id", error)
         })?;
         found.ok_or_else(|| self.miss(gate, intent))
+    }
+
+    /// The one task that the caller may list and that this could be the id of. A miss is not logged.
+    pub(crate) fn guess(&self, typed: &str) -> Option<Task> {
+        let visible = |task: &Task| self.may(Ability::List, &task.project);
+        lookup::find(self.vault.store(), typed, visible).ok().flatten()
     }
 
     /// A task, if the caller may list it.

@@ -1,12 +1,14 @@
 //! Reading the trail.
 
+use std::collections::BTreeSet;
+
 use serde::{Deserialize, Serialize};
 
-use super::{Emit, Operation, Session};
+use super::{Emit, Operation, Page, Session};
 use crate::error::Result;
 use crate::gate::Intent;
-use crate::ledger::{EntryKind, TrailEntry};
-use crate::model::{Act, Event, Period, Verdict};
+use crate::ledger::{Entry, EntryKind, TrailEntry};
+use crate::model::{Act, Event, Id, Period, Verdict};
 use crate::policy::Ability;
 
 /// Security entries, oldest first.
@@ -39,34 +41,63 @@ impl Operation for Trail {
     type Item = TrailEntry;
 
     fn run(&self, session: &Session<'_>, emit: Emit<'_, TrailEntry>) -> Result<()> {
+        let sieve = Sieve::new(self, session)?;
+        let from = self.after.map_or(0, |index| index.min(u64::MAX >> 2) + 1);
+        session.vault.store().each_entry(EntryKind::Event, from, |entry| {
+            sieve.pass(entry)?.map_or(Ok(()), &mut *emit).map(|()| true)
+        })
+    }
+}
+
+impl Trail {
+    /// Fills a page from before an index backwards. Its effort is in entries.
+    pub(crate) fn fill(
+        &self,
+        session: &Session<'_>,
+        before: Option<u64>,
+        page: &mut Page<TrailEntry, u64>,
+    ) -> Result<()> {
+        let sieve = Sieve::new(self, session)?;
+        session.vault.store().each_event_before(before.unwrap_or(u64::MAX), sieve.task, |entry| {
+            Ok(page.offer(entry.index, 1, sieve.pass(entry)?))
+        })
+    }
+}
+
+/// Lets through the entries that were asked for, and that the caller may see.
+struct Sieve<'a> {
+    asked: &'a Trail,
+    session: &'a Session<'a>,
+    task: Option<Id>,
+    flagged: BTreeSet<u64>,
+}
+
+impl<'a> Sieve<'a> {
+    fn new(asked: &'a Trail, session: &'a Session<'a>) -> Result<Self> {
         session.require_somewhere(Ability::Trail, Intent::to(Act::Read))?;
-        let task = self
-            .task
-            .as_deref()
-            .map(|id| session.find(id, Ability::Trail))
-            .transpose()?
-            .map(|task| task.id);
+        let task = asked.task.as_deref().map(|id| session.find(id, Ability::Trail)).transpose()?;
         // The trail must stay readable when the charter is not.
         let flagged =
             session.authority().map(|authority| authority.charter.flagged()).unwrap_or_default();
-        let admits = |TrailEntry { at, event, .. }: &TrailEntry| {
-            self.actor
-                .as_ref()
-                .is_none_or(|name| name.trim().eq_ignore_ascii_case(event.actor.as_str()))
-                && task.is_none_or(|task| event.task == Some(task) || event.tasks.contains(&task))
-                && self.action.is_none_or(|action| action == event.action)
-                && self.outcome.is_none_or(|outcome| outcome == event.outcome)
-                && self.period.contains(*at)
-        };
-        let from = self.after.map_or(0, |index| index.min(u64::MAX >> 2) + 1);
-        session.vault.store().each_entry(EntryKind::Event, from, |entry| {
-            if let Some(entry) = TrailEntry::new(entry).filter(admits)
-                && may_see(session, &entry.event)?
-            {
-                emit(TrailEntry { flagged: flagged.contains(&entry.index), ..entry })?;
+        Ok(Self { asked, session, task: task.map(|task| task.id), flagged })
+    }
+
+    fn pass(&self, entry: Entry) -> Result<Option<TrailEntry>> {
+        Ok(match TrailEntry::new(entry) {
+            Some(entry) if self.admits(&entry) && may_see(self.session, &entry.event)? => {
+                Some(TrailEntry { flagged: self.flagged.contains(&entry.index), ..entry })
             }
-            Ok(true)
+            _ => None,
         })
+    }
+
+    fn admits(&self, TrailEntry { at, event, .. }: &TrailEntry) -> bool {
+        let Trail { actor, action, outcome, period, .. } = self.asked;
+        actor.as_ref().is_none_or(|name| name.trim().eq_ignore_ascii_case(event.actor.as_str()))
+            && self.task.is_none_or(|task| event.task == Some(task) || event.tasks.contains(&task))
+            && action.is_none_or(|action| action == event.action)
+            && outcome.is_none_or(|outcome| outcome == event.outcome)
+            && period.contains(*at)
     }
 }
 

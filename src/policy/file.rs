@@ -51,6 +51,7 @@ struct AccessTable {
     contact: Option<String>,
     code_lasts: Option<Word>,
     token_lasts: Option<Word>,
+    idle_after: Option<Word>,
     approval_lasts: Option<Word>,
     host_silence: Option<Word>,
 }
@@ -155,6 +156,7 @@ impl Reader<'_> {
             contact: table.contact,
             code_lasts: lasts(table.code_lasts, usual.code_lasts)?,
             token_lasts: lasts(table.token_lasts, usual.token_lasts)?,
+            idle_after: lasts(table.idle_after, usual.idle_after)?,
             approval_lasts: lasts(table.approval_lasts, usual.approval_lasts)?,
             host_silence: lasts(table.host_silence, usual.host_silence)?,
         })

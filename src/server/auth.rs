@@ -135,7 +135,7 @@ impl App {
             expires: Time::now().plus(access.token_lasts),
             device: self.gate.mark_device(caller.actor().as_str()),
             contact: access.contact.clone(),
-            token: self.tokens.issue(caller, access.token_lasts),
+            token: self.tokens.issue(caller, access.token_lasts, access.token_lasts),
         })
     }
 }

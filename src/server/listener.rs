@@ -140,10 +140,14 @@ impl Listener {
 }
 
 impl TlsFiles {
-    fn acceptor(&self) -> Result<TlsAcceptor> {
+    pub(super) fn chain(&self) -> Result<Vec<CertificateDer<'static>>> {
         let chain = CertificateDer::pem_slice_iter(text::read(&self.certificate)?.as_bytes())
             .collect::<Result<Vec<_>, _>>();
-        let chain = chain.map_err(Error::failed).at(&self.certificate)?;
+        chain.map_err(Error::failed).at(&self.certificate)
+    }
+
+    fn acceptor(&self) -> Result<TlsAcceptor> {
+        let chain = self.chain()?;
         let key = PrivateKeyDer::from_pem_slice(text::read(&self.key)?.as_bytes());
         let key = key
             .map_err(|_| {

@@ -4,8 +4,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Router;
+use axum::body::{Body, Bytes};
 use axum::extract::{FromRequest, Request, State};
 use axum::http::StatusCode;
+use axum::http::request::Parts;
 use axum::response::{IntoResponse, Response};
 use axum::routing::{MethodRouter, get, post};
 use serde::de::{DeserializeOwned, IgnoredAny};
@@ -83,23 +85,8 @@ impl<T: DeserializeOwned, S: Sync> FromRequest<S> for Call<T> {
 
     async fn from_request(request: Request, _: &S) -> Result<Self, Response> {
         let (head, body) = request.into_parts();
-        let origin = *head
-            .extensions
-            .get()
-            .ok_or_else(|| Error::failed("the request has no origin").into_response())?;
-        let bytes =
-            tokio::time::timeout(BODY_TIMEOUT, axum::body::to_bytes(body, MOST_BODY_BYTES)).await;
-        let bytes = bytes
-            .map_err(|_| {
-                failure(StatusCode::REQUEST_TIMEOUT, Error::usage("the request came too slowly"))
-            })?
-            .map_err(|_| {
-                let error = Error::usage(format!(
-                    "a request may have at most {} KiB",
-                    MOST_BODY_BYTES >> 10
-                ));
-                failure(StatusCode::PAYLOAD_TOO_LARGE, error.hint("give a shorter reason"))
-            })?;
+        let (origin, bytes) =
+            read_body(&head, body).await.map_err(|(status, error)| failure(status, error))?;
         let body = serde_json::from_slice(if bytes.is_empty() { b"{}" } else { &bytes });
         let body = body.map_err(|error| {
             Error::usage(format!("the request is malformed: {error}"))
@@ -108,6 +95,25 @@ impl<T: DeserializeOwned, S: Sync> FromRequest<S> for Call<T> {
         })?;
         Ok(Self { origin, proof: auth::proof(&head.headers), body })
     }
+}
+
+/// Where a request is from, and its body, if that comes soon enough and is not too long.
+pub(super) async fn read_body(
+    head: &Parts,
+    body: Body,
+) -> Result<(Origin, Bytes), (StatusCode, Error)> {
+    let origin = *head.extensions.get().ok_or_else(|| {
+        (StatusCode::INTERNAL_SERVER_ERROR, Error::failed("the request has no origin"))
+    })?;
+    let bytes = tokio::time::timeout(BODY_TIMEOUT, axum::body::to_bytes(body, MOST_BODY_BYTES))
+        .await
+        .map_err(|_| (StatusCode::REQUEST_TIMEOUT, Error::usage("the request came too slowly")))?
+        .map_err(|_| {
+            let error =
+                Error::usage(format!("a request may have at most {} KiB", MOST_BODY_BYTES >> 10));
+            (StatusCode::PAYLOAD_TOO_LARGE, error.hint("give a shorter reason"))
+        })?;
+    Ok((origin, bytes))
 }
 
 fn operation<O: Operation + Send + 'static>() -> (&'static str, MethodRouter<Arc<App>>) {

@@ -15,33 +15,54 @@ const MOST_EACH: usize = 64;
 
 /// By each token's digest, so that looking one up leaks nothing of it through time.
 #[derive(Default)]
-pub(super) struct Tokens(Mutex<HashMap<Digest, (Caller, Instant)>>);
+pub(super) struct Tokens(Mutex<HashMap<Digest, Lease>>);
+
+struct Lease {
+    holder: Caller,
+    expires: Instant,
+    last_used: Instant,
+    idle_after: Duration,
+}
 
 impl Tokens {
-    pub fn issue(&self, caller: Caller, lasts: Duration) -> Zeroizing<String> {
+    /// A token that ends when it has lasted this long, or has gone unused for `idle_after`.
+    pub fn issue(
+        &self,
+        holder: Caller,
+        lasts: Duration,
+        idle_after: Duration,
+    ) -> Zeroizing<String> {
         let (token, now) = (Zeroizing::new(Digest::random().to_string()), Instant::now());
         let mut tokens = sync::lock(&self.0);
-        tokens.retain(|_, (_, expires)| now < *expires);
-        let own = || tokens.iter().filter(|(_, (holder, _))| holder.actor() == caller.actor());
+        tokens.retain(|_, lease| lease.is_live(now));
+        let own = || tokens.iter().filter(|(_, lease)| lease.holder.actor() == holder.actor());
         if let Some((&oldest, _)) =
-            own().min_by_key(|(_, (_, expires))| *expires).filter(|_| own().count() >= MOST_EACH)
+            own().min_by_key(|(_, lease)| lease.expires).filter(|_| own().count() >= MOST_EACH)
         {
             tokens.remove(&oldest);
         }
-        tokens.insert(digest(&token), (caller, now + lasts));
+        tokens.insert(
+            digest(&token),
+            Lease { holder, expires: now + lasts, last_used: now, idle_after },
+        );
         token
     }
 
     pub fn holder(&self, token: &str) -> Option<Caller> {
-        let tokens = sync::lock(&self.0);
-        tokens
-            .get(&digest(token))
-            .filter(|(_, expires)| Instant::now() < *expires)
-            .map(|(caller, _)| caller.clone())
+        let (mut tokens, now) = (sync::lock(&self.0), Instant::now());
+        let lease = tokens.get_mut(&digest(token)).filter(|lease| lease.is_live(now))?;
+        lease.last_used = now;
+        Some(lease.holder.clone())
     }
 
     pub fn revoke(&self, token: &str) {
         sync::lock(&self.0).remove(&digest(token));
+    }
+}
+
+impl Lease {
+    fn is_live(&self, now: Instant) -> bool {
+        now < self.expires && now < self.last_used + self.idle_after
     }
 }
 

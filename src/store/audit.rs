@@ -56,6 +56,12 @@ impl Store {
         self.first("SELECT idx FROM mentions WHERE task = ? AND author = ?", (task, author), value)
     }
 
+    /// Whether the index has this entry of the trail under this task.
+    pub fn is_reached(&self, task: Id, index: u64) -> Result<bool> {
+        let sql = "SELECT 1 FROM reaches WHERE task = ? AND idx = ?";
+        Ok(self.first(sql, (task, index), value::<u8>)?.is_some())
+    }
+
     /// Fails unless one of our own tables has this many rows.
     pub fn check_count(&self, table: &'static str, expected: u64) -> Result<()> {
         match self.first(&format!("SELECT count(*) FROM {table}"), [], value::<u64>)? {

@@ -49,6 +49,31 @@ impl Store {
         self.scan(sql, (kind.as_str(), from), |row| each(entry(row)?))
     }
 
+    /// Hands over the trail, or the part that names or reaches a task, from before an index
+    /// backwards, for as long as `each` asks for more.
+    pub fn each_event_before(
+        &self,
+        before: u64,
+        task: Option<Id>,
+        mut each: impl FnMut(Entry) -> Result<bool>,
+    ) -> Result<()> {
+        let before = before.min(i64::MAX.cast_unsigned());
+        let each = |row: &Row<'_>| each(entry(row)?);
+        match task {
+            None => self.scan(
+                "SELECT idx, leaf, detail FROM ledger WHERE kind = 'event' AND idx < ? ORDER BY idx DESC",
+                [before],
+                each,
+            ),
+            Some(task) => self.scan(
+                "SELECT idx, leaf, detail FROM reaches CROSS JOIN ledger USING (idx)
+                 WHERE reaches.task = ? AND reaches.idx < ? ORDER BY reaches.idx DESC",
+                (task, before),
+                each,
+            ),
+        }
+    }
+
     /// Hands over a range of entries, each with its leaf and its detail exactly as they are stored.
     pub fn each_stored(
         &self,

@@ -1,5 +1,7 @@
 //! Reading the index.
 
+use std::collections::BTreeMap;
+
 use super::{Store, body, value};
 use crate::error::Result;
 use crate::model::{Id, Message, Task, Time};
@@ -50,6 +52,42 @@ impl Store {
                 each,
             ),
         }
+    }
+
+    /// The same over several projects, without reading any other's tasks.
+    pub fn each_task_among(
+        &self,
+        projects: &[Clear],
+        below: Option<(Time, Id)>,
+        mut each: impl FnMut(Task) -> Result<bool>,
+    ) -> Result<()> {
+        let advance = |heads: &mut BTreeMap<_, _>, project: &Clear, below| {
+            self.each_task(TaskOrder { project: Some(project.as_str()), below }, |task| {
+                // Only a forged row would be out of order, and it must not keep this going.
+                let place = (task.started, task.id);
+                heads.extend(below.is_none_or(|below| place < below).then_some((place, task)));
+                Ok(false)
+            })
+        };
+        let mut heads = BTreeMap::new();
+        projects.iter().try_for_each(|project| advance(&mut heads, project, below))?;
+        while let Some((place, task)) = heads.pop_last() {
+            advance(&mut heads, &task.project, Some(place))?;
+            if !each(task)? {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    /// Every project that has a task, in order.
+    pub fn projects(&self) -> Result<Vec<Clear>> {
+        // One step of the index for each, where DISTINCT might take one for each task.
+        let sql = "WITH RECURSIVE found (name) AS (
+                       SELECT min(project) FROM tasks UNION ALL
+                       SELECT (SELECT min(project) FROM tasks WHERE project > name) FROM found WHERE name NOT NULL
+                   ) SELECT json_quote(name) FROM found WHERE name NOT NULL";
+        self.all(sql, [], body)
     }
 
     /// The project of this name, or else of this name in another letter case.

@@ -100,6 +100,9 @@ impl<'a> Writer<'a> {
                 (named, record.task(), index),
             )?;
         }
+        for task in record.reaches() {
+            self.store.execute("INSERT OR IGNORE INTO reaches VALUES (?, ?)", (task, index))?;
+        }
         Ok(index)
     }
 

@@ -13,6 +13,8 @@ mod check;
 mod claude;
 mod codex;
 mod connect;
+mod console;
+mod console_guards;
 mod demo;
 mod erasure;
 mod explain;

@@ -4,6 +4,7 @@
 #![cfg(unix)]
 
 mod a2a;
+mod console;
 mod diagrams;
 mod exports;
 mod otlp;

@@ -1,10 +1,10 @@
 //! Trees in the languages of Mermaid and Graphviz. Recorded text only ever goes into a label.
 
-use crate::cli::list::asked;
 use crate::cli::output::{Output, clip};
 use crate::error::Result;
 use crate::model::Task;
 use crate::ops::Branch;
+use crate::wording::asked;
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 pub(super) enum Diagram {

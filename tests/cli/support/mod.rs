@@ -2,6 +2,7 @@
 
 #![allow(dead_code, unused_imports, reason = "each test binary uses a part")]
 
+mod browser;
 mod bundle;
 mod claude;
 mod codex;
@@ -12,6 +13,7 @@ pub mod sample;
 mod sandbox;
 mod server;
 
+pub use browser::{Browser, Page, between};
 pub use bundle::Bundle;
 pub use claude::Claude;
 pub use codex::Codex;

@@ -7,11 +7,11 @@ use std::process::{Child, Stdio};
 
 use rustix::process::{Pid, Signal, kill_process};
 
-use super::{Sandbox, Value, json, text};
+use super::{Page, Sandbox, Value, json, text};
 
 /// Killed when it is dropped.
 pub struct Server<'a> {
-    sandbox: &'a Sandbox,
+    pub(super) sandbox: &'a Sandbox,
     process: Child,
     pub url: String,
 }
@@ -47,6 +47,11 @@ impl<'a> Server<'a> {
         server
     }
 
+    /// One that was started some other way.
+    pub fn adopt(sandbox: &'a Sandbox, process: Child, url: String) -> Self {
+        Self { sandbox, process, url }
+    }
+
     /// Adds a reviewer, who chooses a passphrase and is then signed in.
     #[track_caller]
     pub fn enrol(&self, name: &str) -> Reviewer {
@@ -74,6 +79,12 @@ impl<'a> Server<'a> {
 
     /// The same with any headers, each ending in CRLF.
     pub fn send(&self, request: &str, headers: &str, body: &[u8]) -> (u16, String) {
+        let Page { status, body, .. } = self.exchange(request, headers, body);
+        (status, body)
+    }
+
+    /// The same, and keeps the answer's headers.
+    pub fn exchange(&self, request: &str, headers: &str, body: &[u8]) -> Page {
         let mut stream = TcpStream::connect(self.url.strip_prefix("http://").unwrap()).unwrap();
         let head = format!("{request} HTTP/1.0\r\n{headers}Content-Length: {}\r\n\r\n", body.len());
         let mut answer = Vec::new();
@@ -82,7 +93,8 @@ impl<'a> Server<'a> {
         let _ = stream.read_to_end(&mut answer);
         let answer = String::from_utf8(answer).unwrap();
         let (head, body) = answer.split_once("\r\n\r\n").unwrap();
-        (head.split(' ').nth(1).unwrap().parse().unwrap(), body.to_owned())
+        let status = head.split(' ').nth(1).unwrap().parse().unwrap();
+        Page { status, head: head.to_owned(), body: body.to_owned() }
     }
 
     /// Sends SIGTERM, and returns the exit code.
