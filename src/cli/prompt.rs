@@ -82,6 +82,7 @@ impl age::Callbacks for Terminal {
     }
 
     fn request_passphrase(&self, description: &str) -> Option<SecretString> {
-        exact_secret(&format!("{description} "))
+        // age sets a file's name between direction marks, which would be shown escaped.
+        exact_secret(&format!("{} ", description.replace(['\u{2068}', '\u{2069}'], "")))
     }
 }

@@ -1,5 +1,7 @@
 //! The ways to unlock the keyring. It is only ever stored age-encrypted, one copy for each.
 
+mod ask_once;
+
 use std::fs;
 use std::io::{Read, Write};
 use std::path::Path;
@@ -14,6 +16,7 @@ use super::keyring::{Keyring, Slot};
 use crate::error::{AtPath, Error, Result};
 use crate::model::Digest;
 use crate::{seal, text};
+use ask_once::AskOnce;
 
 /// Pinned, because age calibrates scrypt to the machine, and a slower one may then refuse the file.
 const WORK_FACTOR: u8 = 18;
@@ -135,7 +138,7 @@ impl Lock {
                 let recipients = recipients.map_err(|error| {
                     Error::failed(format!("age cannot encrypt to this SSH key: {error:?}"))
                 });
-                let keys = Keys(vec![Box::new(key.with_callbacks(callbacks))]);
+                let keys = Keys(vec![Box::new(key.with_callbacks(AskOnce::new(callbacks)))]);
                 Ok(Self(Kind::Identity { keys, recipients, public, is_silent }))
             }
             Err(_) => {
