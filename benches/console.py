@@ -151,9 +151,15 @@ def main() -> None:
         print(f"| Page | {sizes[0]:,} messages | {sizes[1]:,} | Ratio |")
         for title, name, page in PAGES:
             # In turns, so that whatever else the machine does weighs on both.
-            runs = [[vault[name].seconds(page) for vault in vaults] for _ in range(RUNS)]
-            small, large = (1000 * statistics.median(it) for it in zip(*runs, strict=True))
-            print(f"| {title} | {small:.1f} ms | {large:.1f} ms | {large / small:.2f} |")
+            runs = [
+                [vault[name].seconds(page) for vault in vaults] for _ in range(RUNS)
+            ]
+            small, large = (
+                1000 * statistics.median(it) for it in zip(*runs, strict=True)
+            )
+            print(
+                f"| {title} | {small:.1f} ms | {large:.1f} ms | {large / small:.2f} |"
+            )
 
 
 main()

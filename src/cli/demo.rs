@@ -87,6 +87,10 @@ pub(super) fn run(context: &Context) -> Result<()> {
             &SESSION[..8],
             folder.join("operator.key").display()
         ))?;
+        out.line(format_args!(
+            "  {vault} console --identity {}",
+            folder.join("operator.key").display()
+        ))?;
         out.heading("Or on your own logs:")?;
         out.line(format_args!(
             "  unset AUDIT_VAULT_DIR; {vault} init && {vault} ingest && {vault} tree"

@@ -37,7 +37,8 @@ impl Serve {
         let gate = context.unlock(&vault, Intent::to(Act::Serve))?;
         server.run(vault, gate, |url| {
             Output::one(context.json, &json!({ "url": url.to_string() }), |out| {
-                out.line(format_args!("Listening on {url}"))
+                out.line(format_args!("Listening on {url}"))?;
+                out.line("Reviewers reach the console at that address in a browser.")
             })
         })
     }

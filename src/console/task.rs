@@ -9,7 +9,8 @@ use crate::error::{Error, Result};
 use crate::ledger::TrailEntry;
 use crate::model::{Act, Finding, Task};
 use crate::ops::{
-    Check, Explain, Explanation, OpenRequest, Operation, Page, RequestStatus, Requests, Step, Trail,
+    Check, Explain, Explanation, OpenRequest, Operation, Page, RequestStatus, Requests, Session,
+    Step, Trail,
 };
 use crate::policy::Ability;
 use crate::wording::{
@@ -65,25 +66,24 @@ fn explain_clear(visit: &Visit<'_>) -> Result<Explanation> {
 }
 
 fn page(visit: &Visit<'_>, of: &Explanation, error: Option<&Error>) -> Result<Reply> {
-    let (session, task) = (visit.session, &of.task);
+    let (session, task) = (&visit.session.afresh()?, &of.task);
     let check = Check { task: Some(task.id.to_string()), ..Check::default() };
     let mut findings = check.gather(session)?;
     findings.retain(|finding| finding.task == task.id);
-    // Read afresh, since this very request may have filed one.
     let mut requests = Requests {}.gather(session)?;
     requests.retain(|request| request.task == Some(task.id));
     let opens =
-        session.may(Ability::Trail, &task.project).then(|| opens(visit, task)).transpose()?;
+        session.may(Ability::Trail, &task.project).then(|| opens(session, task)).transpose()?;
     let approvals = session.approvals(&task.project)?;
     let page = TaskPage { visit, of, findings, requests, opens, approvals, error };
     Ok(Reply::page(&page, error.filter(|_| of.evidence.is_none())))
 }
 
-fn opens(visit: &Visit<'_>, task: &Task) -> Result<Page<TrailEntry, u64>> {
+fn opens(session: &Session<'_>, task: &Task) -> Result<Page<TrailEntry, u64>> {
     let trail =
         Trail { task: Some(task.id.to_string()), action: Some(Act::Open), ..Trail::default() };
     let mut page = Page::new(MOST_OPENS, trail::EFFORT);
-    trail.fill(visit.session, None, &mut page).map(|()| page)
+    trail.fill(session, None, &mut page).map(|()| page)
 }
 
 impl TaskPage<'_> {

@@ -2,6 +2,8 @@
 //! its free text, and the sealed value its content; the leaf holds only a digest of each, so
 //! either can be erased without disturbing a checkpoint.
 
+use std::collections::BTreeSet;
+
 use serde::{Deserialize, Serialize};
 
 use super::Push;
@@ -199,8 +201,8 @@ impl Record {
     }
 
     /// For an entry of the trail, every task that it names or reaches.
-    pub fn reaches(&self) -> std::collections::BTreeSet<Id> {
-        let Self::Event(event) = self else { return Default::default() };
+    pub fn reaches(&self) -> BTreeSet<Id> {
+        let Self::Event(event) = self else { return BTreeSet::new() };
         event.task.iter().chain(&event.tasks).copied().collect()
     }
 

@@ -57,6 +57,15 @@ impl<'a> Session<'a> {
         Ok(Self { vault, caller, standing: Standing::Remote(gate, authority) })
     }
 
+    /// The same caller's session under the latest charter, which their own request may have changed.
+    pub(crate) fn afresh(&self) -> Result<Self> {
+        let standing = match self.standing {
+            Standing::Local(gate) => Standing::Local(gate),
+            Standing::Remote(gate, _) => Standing::Remote(gate, gate.authority(self.vault)?),
+        };
+        Ok(Self { vault: self.vault, caller: self.caller.clone(), standing })
+    }
+
     pub(crate) fn actor(&self) -> &Actor {
         self.caller.actor()
     }

@@ -123,7 +123,15 @@ fn serve(
         },
         reply => reply,
     };
-    Ok(reply.unwrap_or_else(|error| console::failure(Some(&visit), &error)).into_response())
+    let mut response =
+        reply.unwrap_or_else(|error| console::failure(Some(&visit), &error)).into_response();
+    // Plaintext must not stay on a screen that its reader has left.
+    if act == Act::Open {
+        let seconds = app.gate.authority(vault)?.policy.access().idle_after.as_secs() + 1;
+        let leave = format!("{seconds}; url={}", console::HOME);
+        response.headers_mut().extend(leave.parse().map(|leave| (header::REFRESH, leave)));
+    }
+    Ok(response)
 }
 
 fn backstage(app: Arc<App>, caller: Option<Caller>, origin: Origin) -> Backstage {

@@ -146,6 +146,24 @@ fn a_search_that_stops_early_says_so() {
 }
 
 #[test]
+fn a_large_tree_can_be_cut_to_its_top_levels_or_to_a_branch() {
+    let sandbox = Sandbox::governed(&grant("alice", "list", "*"), &[]);
+    let line = |nth: u32| {
+        let line = json!({"vault": "task", "service": "shop", "task": format!("job-{nth}"),
+            "parent": format!("job-{}", (nth - 1) / 7), "at": "2026-03-01T00:00:00Z"});
+        format!("{line}\n")
+    };
+    sandbox.write("jobs.jsonl", (1..57).map(line).collect::<String>());
+    sandbox.ok("ingest jobs.jsonl");
+    let server = Server::start(&sandbox);
+    let mut alice = Browser::enrolled(&server, "alice");
+    for (query, lanes) in [("", 57), ("levels=1", 8), ("branch=yes", 8), ("skip=50", 7)] {
+        let page = alice.read(&format!("trees/job-3?{query}"));
+        assert_eq!(page.matches("<tr id=").count(), lanes, "{query}");
+    }
+}
+
+#[test]
 fn the_overview_tells_of_tampering() {
     let sandbox = Sandbox::governed(&grant("alice", "list trail", "*"), &sample::claude());
     sandbox.sql().execute("DELETE FROM mentions", []).unwrap();

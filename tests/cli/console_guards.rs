@@ -25,6 +25,7 @@ fn every_answer_has_the_strict_headers_and_nothing_inline() {
     assert!(pages.iter().all(|page| !page.body.contains(sample::SECRET)));
     pages.push(alice.submit(&format!("tasks/{task}"), "reason=test"));
     assert!(pages.last().unwrap().body.contains(sample::BRIEF));
+    assert_eq!(pages.last().unwrap().headers("refresh"), ["901; url=/console/"]);
     for page in pages {
         let policy = page.headers("content-security-policy")[0];
         assert!(policy.starts_with("default-src 'none';") && !policy.contains("unsafe"));

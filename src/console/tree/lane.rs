@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use super::axis::{Axis, Place};
-use crate::model::{ActionOutcome, Finding, Id, Message, Party, State, Time};
+use crate::model::{ActionOutcome, Agreement, Finding, Id, Message, Party, State, Time};
 use crate::ops::TaskDetail;
 use crate::wording::{gist, place};
 
@@ -103,7 +103,7 @@ fn describe(task: Id, message: &Message) -> (Shape, Time, String) {
     let is_received = message.to == Some(Party::Task(task));
     let is_astray = message.refused
         || message.delivered == Some(false)
-        || message.copies == crate::model::Agreement::Different;
+        || message.copies == Agreement::Different;
     let shape = match () {
         () if is_astray => Shape::Astray,
         () if message.state != State::Readable => Shape::Unreadable,
