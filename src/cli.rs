@@ -10,6 +10,7 @@ mod difference;
 mod erase;
 mod explain;
 mod export;
+mod help;
 mod hold;
 mod hook;
 mod host;
@@ -18,6 +19,7 @@ mod init;
 mod key;
 mod list;
 mod login;
+mod manual;
 mod open;
 mod output;
 mod policy;
@@ -37,7 +39,7 @@ mod trail;
 mod tree;
 mod verify;
 
-use clap::{CommandFactory, Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::error::Result;
 use crate::ops;
@@ -46,7 +48,7 @@ pub use output::report;
 
 /// An encrypted audit vault for AI-agent delegations
 #[derive(Parser)]
-#[command(name = "vault", version, max_term_width = 100, after_help = EXAMPLES)]
+#[command(name = "vault", version, max_term_width = 100)]
 pub struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -60,18 +62,22 @@ enum Command {
     Demo,
     /// Make the vault and its keyring
     Init(init::Init),
+    /// Print a script that completes these commands in a shell
+    Completions(manual::Completions),
+    /// Write the manual pages into a folder
+    Man(manual::Manual),
     /// Have Codex or Claude Code record every session by itself
     Connect(connect::Connect),
     /// Put a client's settings back as they were
     Disconnect(connect::Disconnect),
     /// Say whether recording works, and what to do if not
     Status,
-    /// Record agents' logs; needs no secret
+    /// Record agents' logs
     Ingest(ingest::Ingest),
-    /// Record agents' traffic as it happens; needs no secret
+    /// Record agents' traffic as it happens
     #[command(subcommand)]
     Record(record::Record),
-    /// Record the event on standard input; for the hooks that `connect` installs
+    /// Record the event on standard input, for `connect`'s hooks
     Hook(hook::Hook),
     /// List tasks, newest first
     List(ops::List),
@@ -79,21 +85,21 @@ enum Command {
     Tree(tree::Tree),
     /// Show all that is in the clear about a task
     Show(ops::Show),
-    /// List what went wrong in delegations, and exit 6 if anything did; needs no key
+    /// List what went wrong in delegations, and exit 6 if anything did
     Check(ops::Check),
-    /// Say why a task exists, what it was told, what it did and what it cost
+    /// Say why a task exists, what it was told and did, and its cost
     Explain(explain::Explain),
     /// Log the request, then decrypt a task's messages or transcript
     Open(open::Open),
     /// List who asked for what, and what the answer was
     Trail(ops::Trail),
-    /// Check every row and cell of the database, or a bundle or proof; needs no key
+    /// Check the whole database, a bundle or a proof; needs no key
     Verify(verify::Verify),
     /// Print a signed checkpoint, to keep somewhere else
     Checkpoint(prove::Checkpoint),
     /// Write a proof that a task, message or entry is in the ledger
     Prove(prove::Prove),
-    /// Export the clear data and the trail as jsonl, csv, ocsf, html or a bundle
+    /// Export clear data and trail: jsonl, csv, ocsf, html or bundle
     Export(export::Export),
     /// Print the summary that the text on standard input would get
     Redact(redact::Redact),
@@ -113,7 +119,7 @@ enum Command {
     /// Place, lift or list legal holds
     #[command(subcommand)]
     Hold(hold::Hold),
-    /// Destroy a whole tree's content and free text; ids and times remain
+    /// Destroy a tree's content and free text; ids and times remain
     Erase(erase::Erase),
     /// Erase the trees that have outlived their project's `retain`
     Prune(erase::Prune),
@@ -124,9 +130,9 @@ enum Command {
     Serve(serve::Serve),
     /// Unlock the keyring, and print a link to the web console
     Console(console::Console),
-    /// Remove old source logs, each once its sealed copy has proved equal
+    /// Remove old source logs whose sealed copies prove equal
     Sweep(sweep::Sweep),
-    /// Copy the live vault and its locked keyring to one file, and verify the copy
+    /// Copy the live vault and its locked keyring to one verified file
     Backup(backup::Backup),
     /// Put a backup into an empty folder, and say what it lacks
     Restore(backup::Restore),
@@ -140,7 +146,7 @@ enum Command {
     Passwd(login::Passwd),
     /// List opens that await approval or sign-off
     Requests,
-    /// Approve someone else's request, or sign off their break-glass open
+    /// Approve another's request, or sign off their break-glass open
     Approve(ops::Answer<true>),
     /// Turn down someone else's request
     Deny(ops::Answer<false>),
@@ -149,7 +155,8 @@ enum Command {
 impl Cli {
     /// Reads the process's arguments, or exits with a usage error.
     pub fn from_arguments() -> Self {
-        Self::try_parse().unwrap_or_else(|error| {
+        let matches = help::command().try_get_matches();
+        matches.and_then(|matches| Self::from_arg_matches(&matches)).unwrap_or_else(|error| {
             let lenient = Self::command().ignore_errors(true).try_get_matches();
             let named = lenient
                 .ok()
@@ -171,6 +178,8 @@ impl Cli {
         match self.command {
             Command::Demo => demo::run(context),
             Command::Init(init) => init.run(&context.local()?),
+            Command::Completions(completions) => completions.run(),
+            Command::Man(manual) => manual.run(context),
             Command::Connect(connect) => connect.run(&context.local()?),
             Command::Disconnect(disconnect) => disconnect.run(&context.local()?),
             Command::Ingest(ingest) => ingest.run(&context.local()?),
@@ -213,12 +222,3 @@ impl Cli {
         }
     }
 }
-
-const EXAMPLES: &str = "\
-Examples:
-  vault init && vault ingest
-  vault tree
-  vault open 3fa8 --tree --reason 'Incident 42: who asked for the migration?'
-
-Exit codes: 0 done, 1 error, 2 usage, 3 refused, 4 verification failed, 5 some input not recorded,
-6 `check` has findings.";

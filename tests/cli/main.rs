@@ -21,6 +21,7 @@ mod explain;
 mod exports;
 mod fleet;
 mod handoff;
+mod help;
 mod hook;
 mod hostile_hosts;
 mod ingest;

@@ -72,3 +72,23 @@ pub fn hostile_tree() -> Vec<Log> {
     let children: Vec<_> = HOSTILE_LABELS.into_iter().enumerate().map(brief).collect();
     [vec![root.log()], children].concat()
 }
+
+/// The logs of `vault demo`, whose ids the docs use, where their clients would keep them.
+pub fn demo() -> [Log; 5] {
+    const SESSION: &str = "5d0c7a52-1b7e-4c1d-9f43-6a2e8b90c311";
+
+    let project = ".claude/projects/-home-dev-storefront";
+    let agent = |id| (id, format!("{project}/{SESSION}/subagents/agent-{id}.jsonl"));
+    let thread = |id| (id, format!(".codex/sessions/2026/12/14/rollout-{id}.jsonl"));
+    let places = [
+        ("claude-session", (SESSION, format!("{project}/{SESSION}.jsonl"))),
+        ("claude-lead", agent("a1c4e9d27b05f3a68")),
+        ("claude-tester", agent("a7f20b6c93d14e855")),
+        ("codex-root", thread("01a27400-1000-7a00-8a00-3c5e7d9f1b20")),
+        ("codex-child", thread("01a27400-3000-7b00-9b00-84d2f6a0c7e1")),
+    ];
+    places.map(|(name, (id, path))| {
+        let file = format!("{}/src/cli/demo/{name}.jsonl", env!("CARGO_MANIFEST_DIR"));
+        Log::new(id, path).holding(std::fs::read(file).unwrap())
+    })
+}
