@@ -1,4 +1,7 @@
-//! Everything that only works on Unix.
+//! Everything that only works on Unix. A port to another system replaces this module.
+
+#[cfg(not(unix))]
+compile_error!("vault runs only on Unix so far: src/os.rs is what needs porting");
 
 mod pinned;
 
@@ -17,6 +20,14 @@ use tokio::signal::unix::{SignalKind, signal};
 
 use crate::model::Time;
 pub(crate) use pinned::{FileState, PinnedFile, open_files};
+
+/// Where each client looks for an administrator's settings.
+pub(crate) const MANAGED_CODEX: &str = "/etc/codex/requirements.toml";
+pub(crate) const MANAGED_CLAUDE: &str = if cfg!(target_os = "macos") {
+    "/Library/Application Support/ClaudeCode/managed-settings.json"
+} else {
+    "/etc/claude-code/managed-settings.json"
+};
 
 /// Makes a folder and those above it. Any that are new only their owner can enter.
 pub(crate) fn create_folders(path: &Path) -> io::Result<()> {

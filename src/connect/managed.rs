@@ -8,6 +8,7 @@ use super::hook_file::HookFile;
 use super::hooks::Hook;
 use super::{Client, Recorder};
 use crate::error::Result;
+use crate::os::{MANAGED_CLAUDE, MANAGED_CODEX};
 
 /// A managed settings file.
 #[derive(Serialize)]
@@ -24,11 +25,11 @@ impl Managed {
         // Managed hooks need no trust, so `onFailure` is safe with any version of Codex.
         let hooks = recorder.hooks(client, client == Client::Codex)?;
         Ok(match client {
-            Client::Codex => Self { path: CODEX_PATH, text: requirements(&hooks) },
+            Client::Codex => Self { path: MANAGED_CODEX, text: requirements(&hooks) },
             Client::Claude => {
                 let file = HookFile::parse(&client.home()?, None)?;
                 file.install(&hooks)?;
-                Self { path: CLAUDE_PATH, text: file.text() }
+                Self { path: MANAGED_CLAUDE, text: file.text() }
             }
         })
     }
@@ -51,10 +52,3 @@ fn requirements(hooks: &[Hook]) -> String {
     }
     text
 }
-
-const CODEX_PATH: &str = "/etc/codex/requirements.toml";
-const CLAUDE_PATH: &str = if cfg!(target_os = "macos") {
-    "/Library/Application Support/ClaudeCode/managed-settings.json"
-} else {
-    "/etc/claude-code/managed-settings.json"
-};
