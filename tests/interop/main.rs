@@ -6,7 +6,9 @@
 mod a2a;
 mod console;
 mod diagrams;
+mod docs;
 mod exports;
+mod manual;
 mod otlp;
 #[path = "../cli/support/mod.rs"]
 mod support;
