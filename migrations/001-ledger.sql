@@ -15,12 +15,13 @@ CREATE INDEX ledger_by_task ON ledger (task, kind) WHERE task IS NOT NULL;
 CREATE INDEX ledger_by_key ON ledger (key) WHERE key IS NOT NULL;
 
 -- The age file of each entry that has content, the key that it is sealed to and, after a
--- rotation, the later entry that vouches for it.
+-- rotation, the later entry that vouches for it. One that is in a bucket has its name instead.
 CREATE TABLE sealed (
     idx        INTEGER PRIMARY KEY,
     generation INTEGER NOT NULL,
     resealed   INTEGER,
-    value      BLOB NOT NULL
+    object     TEXT,
+    value      BLOB
 ) STRICT;
 CREATE INDEX sealed_by_generation ON sealed (generation);
 

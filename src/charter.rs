@@ -4,6 +4,7 @@
 mod authority;
 mod hosts;
 mod people;
+mod storage;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
@@ -18,6 +19,7 @@ use crate::redact::Clear;
 pub use authority::Authority;
 pub use hosts::{Admission, Mandate, Pass};
 pub use people::{Credential, PassphraseHash, Person, Request, Scope};
+pub use storage::{BucketUrl, Location, Storage};
 
 /// One edition of the charter.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -48,6 +50,8 @@ pub struct Charter {
     pub holds: BTreeMap<u64, Held>,
     /// The recording hosts and tokens that were removed, by the index of the entry that admitted each.
     pub removed_hosts: BTreeSet<u64>,
+    /// Where transcripts are kept, if not in the database.
+    pub storage: Option<Storage>,
 }
 
 /// What a hold is on.

@@ -34,6 +34,7 @@ mod reviewer;
 mod serve;
 mod show;
 mod status;
+mod storage;
 mod sweep;
 mod trail;
 mod tree;
@@ -130,6 +131,9 @@ enum Command {
     Serve(serve::Serve),
     /// Unlock the keyring, and print a link to the web console
     Console(console::Console),
+    /// Keep transcripts in an S3 bucket
+    #[command(subcommand)]
+    Storage(storage::Storage),
     /// Remove old source logs whose sealed copies prove equal
     Sweep(sweep::Sweep),
     /// Copy the live vault and its locked keyring to one verified file
@@ -209,6 +213,7 @@ impl Cli {
             Command::Prune(prune) => prune.run(&context.local()?),
             Command::Serve(serve) => serve.run(&context.local()?),
             Command::Console(console) => console.run(&context.local()?),
+            Command::Storage(storage) => storage.run(&context.local()?),
             Command::Sweep(sweep) => sweep.run(&context.local()?),
             Command::Backup(backup) => backup.run(&context.local()?),
             Command::Restore(restore) => restore.run(&context.local()?),

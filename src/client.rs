@@ -161,14 +161,16 @@ impl Client {
         response.map_err(|error| self.lost(&error))?.map_err(|error| self.lost(&error))
     }
 
-    async fn connect(&self) -> Result<Box<dyn Stream>> {
+    pub(crate) async fn connect(&self) -> Result<Box<dyn Stream>> {
         let unreachable = |error| self.unreachable(&error);
         Ok(match &self.url {
             ServerUrl::Local(Listen::Unix(path)) => {
                 Box::new(UnixStream::connect(path).await.map_err(unreachable)?)
             }
             ServerUrl::Local(Listen::Tcp(address)) => {
-                Box::new(TcpStream::connect(address).await.map_err(unreachable)?)
+                let stream = TcpStream::connect(address).await.map_err(unreachable)?;
+                stream.set_nodelay(true)?;
+                Box::new(stream)
             }
             ServerUrl::Tls { host, port } => {
                 let config =

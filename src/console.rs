@@ -99,7 +99,9 @@ impl<'a> Visit<'a> {
 
     /// The latest run of `verify`, for a visitor who may run it.
     fn verification(&self) -> Result<Option<Arc<Finished<Vec<Verified>>>>> {
-        let work = self.later(|session| Verify::default().gather(session));
+        // It runs whenever the vault has changed, which is too often to download every transcript.
+        let work =
+            self.later(|session| Verify { skip_bucket: true, ..Verify::default() }.gather(session));
         Ok(self.console.verification.latest((), self.session.edition()?, work))
     }
 

@@ -25,8 +25,10 @@ pub struct Doomed {
     pub ended: Time,
     /// How many tasks it has.
     pub tasks: u64,
-    /// The size of its sealed content.
+    /// The size of its sealed content in the database.
     pub sealed_bytes: u64,
+    /// How many more chunks it has in a bucket.
+    pub objects: u64,
     /// Why it cannot be erased now, if it cannot.
     pub obstacle: Option<String>,
     /// Every id that its entries are filed under.
@@ -184,6 +186,7 @@ impl Judge<'_> {
         for &id in &tree.ids {
             let holdings = self.store.holdings(id)?;
             tree.sealed_bytes += holdings.sealed_bytes;
+            tree.objects += holdings.objects;
             tree.first = tree.first.into_iter().chain(holdings.first).min();
         }
         // Logs with no times are as old as their recording, and not as old as 1970.

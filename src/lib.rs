@@ -41,6 +41,7 @@ pub mod seal;
 pub mod server;
 mod source;
 pub mod status;
+pub mod storage;
 mod store;
 pub mod sweep;
 mod sync;

@@ -10,6 +10,7 @@ mod metrics;
 mod pages;
 mod pipe;
 mod routes;
+mod storage;
 mod throttle;
 mod tokens;
 
@@ -120,6 +121,7 @@ impl Server {
             let stop = os::stop_signal()?;
             ready(self.listener.url())?;
             tokio::spawn(settle_regularly(Arc::clone(&app)));
+            tokio::spawn(storage::tend_regularly(Arc::clone(&app)));
             if prunes {
                 tokio::spawn(prune_daily(Arc::clone(&app)));
             }
@@ -130,7 +132,9 @@ impl Server {
         self.runtime.shutdown_timeout(Duration::from_secs(5));
         let stopped = app.with_vault(|vault| {
             app.gate.note(vault, &app.gate.operator(), Act::Stop)?;
-            app.gate.settle(vault)
+            app.gate.settle(vault)?;
+            Complaints::default().hear(crate::storage::anchor(vault).map(drop));
+            Ok(())
         });
         served.and(stopped)
     }
@@ -161,16 +165,25 @@ impl App {
     }
 }
 
-async fn settle_regularly(app: Arc<App>) {
-    let mut last_fault = None;
-    loop {
-        tokio::time::sleep(Duration::from_secs(1)).await;
-        let fault =
-            app.work(|app, vault| app.gate.settle(vault)).await.err().map(|error| error.message);
-        if let Some(message) = fault.as_ref().filter(|_| fault != last_fault) {
+/// Prints what goes wrong with a chore, once for as long as it stays the same.
+#[derive(Default)]
+struct Complaints(Option<String>);
+
+impl Complaints {
+    fn hear(&mut self, outcome: Result<()>) {
+        let fault = outcome.err().map(|error| error.message);
+        if let Some(message) = fault.as_ref().filter(|_| fault != self.0) {
             eprintln!("error: {}", crate::text::escape(message, &[]));
         }
-        last_fault = fault;
+        self.0 = fault;
+    }
+}
+
+async fn settle_regularly(app: Arc<App>) {
+    let mut complaints = Complaints::default();
+    loop {
+        tokio::time::sleep(Duration::from_secs(1)).await;
+        complaints.hear(app.work(|app, vault| app.gate.settle(vault)).await);
     }
 }
 
@@ -179,7 +192,7 @@ async fn prune_daily(app: Arc<App>) {
         let pruned = app.work(|app, vault| {
             let session = Session::local(vault, Some(&app.gate));
             let prune = Prune::of(&Prune::preview(&session, None)?);
-            if prune.shown.is_empty() && !vault.store().needs_scrubbing()? {
+            if prune.shown.is_empty() && !vault.has_traces()? {
                 return Ok(());
             }
             prune.run(&session, &mut |_| Ok(()))

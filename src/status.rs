@@ -12,6 +12,7 @@ use crate::error::Result;
 use crate::gate::{RecoveryKey, lock_names};
 use crate::model::{self, Name, Source, State, Time};
 use crate::roster::{self, Host};
+use crate::storage::Standing;
 use crate::store::TaskOrder;
 use crate::text::counted;
 use crate::vault::Vault;
@@ -57,6 +58,8 @@ pub struct Status {
     pub erasure_unfinished: bool,
     /// A rotation of the key has begun and not ended.
     pub rotation_unfinished: bool,
+    /// How things stand with the bucket, if the vault has one.
+    pub storage: Option<Standing>,
     /// The recording hosts that have gone unheard for too long.
     pub silent_hosts: Vec<Host>,
     /// How pushing stands, if this is a recording host.
@@ -122,6 +125,7 @@ pub fn status(vault: &Vault, keyring: &Path) -> Result<Status> {
         unlocked_by,
         erasure_unfinished: store.needs_scrubbing()?,
         rotation_unfinished: charter.rotating && !charter.is_mandate(),
+        storage: Standing::of(vault, &charter)?,
         reviewers: charter.people.len() as u64,
         silent_hosts: roster::silent(store, &Authority::new(charter)?)?,
         ..Status::default()
@@ -222,6 +226,14 @@ impl Status {
         add(self.erasure_unfinished, what.to_owned(), "vault prune");
         let what = "a rotation of the key has begun and not ended";
         add(self.rotation_unfinished, what.to_owned(), "vault key rotate");
+        if let Some(Standing { storage, waiting, purge_unfinished, .. }) = &self.storage {
+            let what = format!("the bucket lacks {}", counted(*waiting, "chunk"));
+            add(*waiting > 0 && !storage.leaving, what, "vault storage flush");
+            let what = "a move out of the bucket has begun and not ended";
+            add(storage.leaving, what.to_owned(), "vault storage move local");
+            let what = "the bucket may still hold objects that were erased or resealed";
+            add(*purge_unfinished, what.to_owned(), "vault prune");
+        }
         let is_readable = self.clients.iter().any(|client| client.connection.readable.is_some());
         let what = format!(
             "nobody but the provider can read {}",

@@ -1,8 +1,9 @@
 //! The vault's folder, and what can be done with it by someone who holds no secret that can read.
 
-use std::cell::OnceCell;
+use std::cell::{OnceCell, RefCell};
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
@@ -13,6 +14,7 @@ use crate::ledger::{
 };
 use crate::model::Name;
 use crate::os;
+use crate::storage::{self, Remote};
 use crate::store::{Bookmarks, Growth, Signer, Store, Writer};
 
 const DATABASE: &str = "vault.db";
@@ -26,6 +28,8 @@ pub struct Vault {
     /// Of the file that `store` has open.
     identity: (u64, u64),
     host: OnceCell<Host>,
+    /// The object store's client, kept for its connections.
+    pub(crate) remote: RefCell<Option<Arc<Remote>>>,
 }
 
 /// This machine's signing key, and the operator that it answers to. Both are kept outside the
@@ -67,6 +71,7 @@ impl Vault {
             folder: folder.to_owned(),
             store: Store::open(&path).at(&path)?,
             host: OnceCell::new(),
+            remote: RefCell::default(),
         })
     }
 
@@ -200,6 +205,11 @@ impl Vault {
             Err(Error::failed("the database was moved or replaced while it was open")
                 .hint("try again"))
         }
+    }
+
+    /// Whether the file or the bucket has yet to be cleared of something.
+    pub(crate) fn has_traces(&self) -> Result<bool> {
+        Ok(self.store.needs_scrubbing()? || storage::needs_purging(self)?)
     }
 
     /// Brings the index up to date, if an ingest has left it behind.

@@ -9,7 +9,7 @@ use crate::charter::{Admission, Charter};
 use crate::error::{Error, ErrorKind, Result};
 use crate::ledger::{self, Checkpoint, Entry, Frontier, Leaf, PublicKey, Receipt, Record, Reseal};
 use crate::model::{Digest, Id};
-use crate::store::{RawEntry, Signer, Store};
+use crate::store::{RawEntry, Signer, Store, object_name};
 use crate::vault::Vault;
 
 /// What a sound vault was found to hold.
@@ -25,6 +25,8 @@ pub struct Verified {
     pub sealed: u64,
     /// How many of them were decrypted and checked, if that was asked for.
     pub decrypted: Option<u64>,
+    /// What was found of the vault's bucket, if it has one.
+    pub bucket: Option<InBucket>,
     /// The key that checks checkpoints, proofs and bundles.
     pub signer: PublicKey,
     /// How many entries came after the operator last countersigned, and after any checkpoint
@@ -32,6 +34,24 @@ pub struct Verified {
     pub unanchored: u64,
     /// The operator's key according to the ledger, to compare with a copy kept elsewhere.
     pub operator: PublicKey,
+}
+
+impl Verified {
+    /// How many of the sealed values were not looked at, being in a bucket.
+    pub fn unfetched(&self) -> u64 {
+        self.bucket.as_ref().filter(|bucket| !bucket.checked).map_or(0, |bucket| bucket.objects)
+    }
+}
+
+/// The part of a vault that is in a bucket.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct InBucket {
+    /// How many of the sealed values are there.
+    pub objects: u64,
+    /// Whether they were fetched. If not, only their names were checked.
+    pub checked: bool,
+    /// How many checkpoints there the ledger was found to continue.
+    pub checkpoints: u64,
 }
 
 /// Fails with [`ErrorKind::Unverified`] and the first fault, if there is one. `kept` are signed
@@ -61,6 +81,7 @@ fn check_ledger(vault: &Vault, kept: &[String]) -> Result<Verified> {
         frontier: Frontier::default(),
         charter: None,
         sealed: 0,
+        objects: 0,
         mentions: 0,
         reaches: 0,
         receipt: None,
@@ -128,6 +149,10 @@ fn check_ledger(vault: &Vault, kept: &[String]) -> Result<Verified> {
             || store.oldest_in_use()?.is_none_or(|oldest| oldest >= charter.oldest_generation),
         "a value is sealed to a key that was retired",
     )?;
+    ensure(
+        audit.objects == 0 || charter.storage.is_some(),
+        "a sealed value is said to be in a bucket, and the vault has none",
+    )?;
     store.check_count("checkpoints", 2)?;
     store.check_count("sealed", audit.sealed)?;
     store.check_count("mentions", audit.mentions)?;
@@ -137,6 +162,7 @@ fn check_ledger(vault: &Vault, kept: &[String]) -> Result<Verified> {
         entries: head.size,
         root: head.root,
         sealed: audit.sealed,
+        bucket: charter.storage.map(|_| InBucket { objects: audit.objects, ..InBucket::default() }),
         unanchored: head.size - anchored,
         decrypted: None,
         signer: charter.host,
@@ -150,6 +176,7 @@ struct Audit<'a> {
     frontier: Frontier,
     charter: Option<Charter>,
     sealed: u64,
+    objects: u64,
     mentions: u64,
     reaches: u64,
     /// The latest receipt's entry, how many tasks it names, and those that have yet to follow.
@@ -177,7 +204,7 @@ impl Audit<'_> {
         let digest = |bytes: &[u8]| Digest::of(&[bytes]);
         // The entry that says so is checked in its turn.
         let is_erased = match record.erasable_with() {
-            Some(task) if raw.detail.is_none() && raw.sealed.is_none() => {
+            Some(task) if raw.detail.is_none() && raw.generation.is_none() => {
                 self.store.is_erased(task, index)?
             }
             _ => false,
@@ -187,12 +214,16 @@ impl Audit<'_> {
             "its clear text was changed or removed",
         )?;
         let vouched = self.store.vouched(index, &leaf, raw.resealed)?;
-        ensure(
-            is_erased
-                || raw.generation.zip(raw.sealed.map(digest))
-                    == vouched.filter(|_| index >= self.delivered),
-            "its sealed value was changed or removed",
-        )?;
+        let is_intact = match vouched.filter(|_| index >= self.delivered) {
+            None => raw.generation.is_none(),
+            Some((generation, _)) if raw.generation != Some(generation) => false,
+            Some((_, wanted)) => match (raw.sealed, raw.object) {
+                (Some(file), None) => digest(file) == wanted,
+                (None, Some(name)) => object_name(record, wanted).as_deref() == Some(name),
+                _ => false,
+            },
+        };
+        ensure(is_erased || is_intact, "its sealed value was changed or removed")?;
         let is_live = |charter: &Charter| {
             (charter.oldest_generation..=charter.generation).contains(&leaf.generation)
         };
@@ -200,7 +231,8 @@ impl Audit<'_> {
             leaf.sealed.is_none() || self.charter.as_ref().is_some_and(is_live),
             "it was sealed to a key that was not in use",
         )?;
-        self.sealed += u64::from(raw.sealed.is_some());
+        self.sealed += u64::from(raw.generation.is_some());
+        self.objects += u64::from(raw.object.is_some());
 
         for named in record.mentions() {
             let first = self.store.first_mention(named, record.task())?;

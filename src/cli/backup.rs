@@ -77,13 +77,18 @@ impl Restore {
 }
 
 fn print(out: &mut Output, restored: &Restored) -> Result<()> {
-    let Restored { made, entries, reviewers, policy_version, holds, loss } = restored;
+    let Restored { made, entries, reviewers, policy_version, holds, bucket, loss } = restored;
     let (entries, made) = (counted(*entries, "entry"), made.brief());
     out.heading(format_args!("Verified a backup of {entries}, made {made} UTC."))?;
     let names: Vec<_> = reviewers.iter().map(|name| name.as_str()).collect();
     out.row(&[&"Reviewers", &or_dash((!names.is_empty()).then(|| names.join(", ")))])?;
     out.row(&[&"Policy version", policy_version])?;
     out.row(&[&"Holds", holds])?;
+    if let Some(bucket) = bucket {
+        out.line(format_args!(
+            "Its transcripts are in its database, and none of its erasures will reach {bucket}"
+        ))?;
+    }
     print_loss(out, loss)?;
 
     let removals = loss.undone.iter().filter(|entry| entry.event.action == Act::RemoveReviewer);

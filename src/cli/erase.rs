@@ -69,7 +69,7 @@ impl Prune {
     pub fn run(self, context: &Context) -> Result<()> {
         let vault = context.open_vault()?;
         let trees = ops::Prune::preview(&Session::local(&vault, None), None)?;
-        let (prune, unfinished) = (ops::Prune::of(&trees), vault.store().needs_scrubbing()?);
+        let (prune, unfinished) = (ops::Prune::of(&trees), vault.has_traces()?);
         drop(vault);
         if self.dry_run || !(context.json && context.yes) {
             let mut out = Output::new();
@@ -111,7 +111,10 @@ pub(super) fn print_trees(out: &mut Output, trees: &[Doomed]) -> Result<()> {
             Some(obstacle) => format!("KEPT: {obstacle}"),
             None => clip(&or_dash(tree.summary.as_ref()), 60),
         };
-        let (ended, size) = (tree.ended.brief(), HumanBytes(tree.sealed_bytes));
+        let (ended, mut size) = (tree.ended.brief(), HumanBytes(tree.sealed_bytes).to_string());
+        if tree.objects > 0 {
+            size += &format!(" and {}", counted(tree.objects, "object"));
+        }
         out.row(&[&tree.root.short(), &projects.join(", "), &ended, &tree.tasks, &size, &about])?;
     }
     Ok(())

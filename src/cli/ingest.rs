@@ -45,6 +45,7 @@ impl Ingest {
         };
         bar.0.finish_and_clear();
         let done = done?;
+        super::storage::flush_or_say_so(&vault);
         let printed = Output::one(context.json, &done, |out| print(out, &done));
         if done.files_failed > 0 {
             let message = format!("{} could not be recorded", counted(done.files_failed, "file"));

@@ -3,10 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use super::context::Context;
-use super::output::Output;
-use crate::error::Result;
-use crate::ops;
+use super::output::{Output, note};
+use super::remote::Remote;
+use crate::error::{Error, Result};
 use crate::text::escape;
+use crate::{ops, storage};
 
 #[derive(clap::Args)]
 pub(super) struct Checkpoint {
@@ -34,7 +35,17 @@ impl Checkpoint {
             let text =
                 if self.signer { format!("{}\n", taken.signer) } else { taken.checkpoint.clone() };
             deliver(context, &taken, &text, self.out.as_deref())
-        })
+        })?;
+        // A server copies its own.
+        if self.signer || Remote::new(context)?.is_some() {
+            return Ok(());
+        }
+        let copy = storage::anchor(&context.open_vault()?).map_err(|error| Error {
+            message: format!("the checkpoint was not copied to the bucket: {error}"),
+            ..error
+        })?;
+        copy.iter().for_each(|copy| note(format_args!("Copied to {copy}")));
+        Ok(())
     }
 }
 

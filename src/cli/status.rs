@@ -7,6 +7,7 @@ use super::output::{Output, counted};
 use crate::error::Result;
 use crate::model::Time;
 use crate::status::{Client, Spool, Status, status};
+use crate::storage::Standing;
 
 pub(super) fn run(context: &Context) -> Result<()> {
     let (vault, keyring) = (context.open_vault()?, context.keyring_folder()?);
@@ -29,7 +30,8 @@ pub(super) fn run(context: &Context) -> Result<()> {
             out.row(&[
                 &"Messages and logs",
                 &format_args!(
-                    "sealed in vault.db; the operator, and {} as policy grants",
+                    "sealed in vault.db{}; the operator, and {} as policy grants",
+                    status.storage.as_ref().map_or("", |_| " and the bucket"),
                     counted(status.reviewers, "reviewer")
                 ),
             ])?;
@@ -91,6 +93,13 @@ fn print_recording(out: &mut Output, status: &Status) -> Result<()> {
             &format_args!("{centre}, as {name}; last at {}", when(*last_push)),
         ])?;
         return out.row(&[&"Not yet pushed", &counted(*waiting, "entry")]);
+    }
+    if let Some(Standing { objects_in, objects, waiting, .. }) = &status.storage {
+        let objects = counted(*objects, "chunk");
+        out.row(&[
+            &"Transcripts",
+            &format_args!("{objects} in {objects_in}, {waiting} in vault.db"),
+        ])?;
     }
     out.row(&[&"Not yet anchored", &counted(status.unanchored, "entry")])?;
     out.row(&[

@@ -8,7 +8,7 @@ use super::prompt;
 use crate::error::{Error, ErrorKind, Result};
 use crate::export::bundle::{self, Checked};
 use crate::ledger::{Proof, PublicKey};
-use crate::verify::Verified;
+use crate::verify::{InBucket, Verified};
 use crate::{ops, text};
 
 #[derive(clap::Args)]
@@ -27,6 +27,9 @@ pub(super) struct Verify {
     /// Also decrypt everything and check every hash; for the operator, and logged
     #[arg(long)]
     deep: bool,
+    /// Check only the database, and download nothing from the vault's bucket
+    #[arg(long, conflicts_with = "deep")]
+    skip_bucket: bool,
     /// Check this bundle instead, with no vault
     #[arg(long, value_name = "FILE", group = "evidence")]
     bundle: Option<PathBuf>,
@@ -56,7 +59,8 @@ impl Verify {
         }
         let checkpoints =
             self.checkpoint.iter().map(|path| read_checkpoint(path)).collect::<Result<_>>()?;
-        let printed = context.print(&ops::Verify { checkpoints, deep: self.deep }, |out, found| {
+        let verify = ops::Verify { checkpoints, deep: self.deep, skip_bucket: self.skip_bucket };
+        let printed = context.print(&verify, |out, found| {
             print(out, found)?;
             self.checkpoint.iter().try_for_each(|path| {
                 out.line(format_args!("The vault has only grown since {}.", path.display()))
@@ -100,8 +104,16 @@ fn print(out: &mut Output, found: Verified) -> Result<()> {
     out.heading(format_args!(
         "Verified {} and {}.",
         counted(found.entries, "entry"),
-        counted(found.sealed, "sealed value")
+        counted(found.sealed - found.unfetched(), "sealed value")
     ))?;
+    let bucket = found.bucket.map(|InBucket { objects, checked, checkpoints }| {
+        let (objects, checkpoints) = (counted(objects, "object"), counted(checkpoints, "checkpoint"));
+        match checked {
+            true => format!("{objects} fetched and checked; the ledger continues {checkpoints}"),
+            false => format!("NOT CHECKED: {objects}, and its checkpoints; `vault verify` checks them, given AUDIT_VAULT_S3_* credentials"),
+        }
+    });
+    out.field("Bucket", bucket)?;
     out.field("Decrypted", found.decrypted.map(|count| format!("{count}; each matches its hash")))?;
     out.row(&[&"Root", &found.root])?;
     out.row(&[&"Signer key", &found.signer])?;

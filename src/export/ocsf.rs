@@ -152,7 +152,7 @@ impl Mapper<'_> {
             Record::Host { name } => json!({ "host": name }),
             Record::Push(push) => json!({ "host": push.host, "records": push.records }),
             Record::Resealed { generation } => json!({ "generation": generation }),
-            Record::Indexed {} | Record::Scrubbed {} => json!({}),
+            Record::Indexed {} | Record::Scrubbed {} | Record::Purged { .. } => json!({}),
         };
         Ok(self.write_of(task, own))
     }
@@ -230,6 +230,7 @@ impl Mapper<'_> {
             Act::SignOut => (LOGOFF, session()),
             Act::Init => (ENTITY_CREATE, entity(self.origin.clone())),
             Act::Accept | Act::Restore => (ENTITY_UPDATE, entity(self.origin.clone())),
+            Act::MoveStorage => (ENTITY_UPDATE, entity("storage".to_owned())),
             Act::ApplyPolicy => (ENTITY_UPDATE, entity(format!("policy {}", event.policy_version))),
             Act::Approve | Act::Deny => (
                 ENTITY_UPDATE,

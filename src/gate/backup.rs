@@ -10,9 +10,9 @@ use crate::backup::{self, KEYRING, MANIFEST, Manifest, SUMS, Staging};
 use crate::error::{AtPath, Error, Result};
 use crate::ledger::Checkpoint;
 use crate::model::{Act, Digest, Time, Verdict};
-use crate::os;
 use crate::vault::Vault;
 use crate::verify::verify;
+use crate::{os, storage};
 
 impl Gate {
     /// Copies a live vault and the locked keyring in `keyring` to a new file, and verifies the copy.
@@ -31,6 +31,7 @@ impl Gate {
 
         // An erasure could not clear the pages that the copy is reading.
         let (turn, _) = vault.take_turn(|| ())?;
+        let pin = storage::pin(vault)?;
         let hearing = self.hear_operator(vault, caller, Intent::to(Act::Backup))?;
         let entry = hearing.next_index();
         hearing.grant()?;
@@ -46,6 +47,9 @@ impl Gate {
                 sequel(Verdict::Allowed, "it also holds what was recorded as it began")?;
             }
             drop(turn);
+            // So that the backup needs no bucket.
+            storage::recall(&Vault::open(&copy)?, &|_| ())?;
+            drop(pin);
             let (manifest, files) = self.describe(&copy, entry)?;
             let archive = staging.path().join("archive");
             backup::pack(&copy, &files, &archive).at(file)?;

@@ -12,6 +12,7 @@ use crate::error::{Error, Result};
 use crate::ledger::Record;
 use crate::model::{Act, Exported, Extent, Rule, Task};
 use crate::seal::Outsider;
+use crate::storage::AT_ONCE;
 use crate::store::{Claim, Permit, Records};
 use crate::vault::Vault;
 
@@ -31,6 +32,8 @@ impl Gate {
         let (permit, minute) = hearing.permit(Records::Everything)?;
         let (indexes, folder) = (vault.store().sealed_before(permit.index())?, vault.folder());
         let cores = thread::available_parallelism().map_or(1, NonZero::get);
+        // Most of the time then goes on waiting for the bucket.
+        let cores = if vault.charter()?.storage.is_some() { cores.max(AT_ONCE) } else { cores };
         let check = |core| -> Result<(), (u64, Error)> {
             let vault = Vault::open(folder).map_err(|error| (0, error))?;
             indexes.iter().skip(core).step_by(cores).try_for_each(|&index| {
@@ -88,7 +91,7 @@ impl Gate {
     }
 
     fn check(&self, vault: &Vault, permit: &Permit, index: u64) -> Result<()> {
-        let permitted = permit.take(vault.store(), index)?;
+        let permitted = permit.take(vault, index)?;
         let unsealed = self.unseal(permitted.ok_or_else(|| {
             Error::unverified(format!("entry {index} should have no sealed value"))
         })?)?;
@@ -114,7 +117,7 @@ impl Resealing<'_> {
 
     /// An entry's content as an age file for the outsider, if the request covers it.
     pub fn reseal(&self, index: u64) -> Result<Option<Vec<u8>>> {
-        let Some(permitted) = self.permit.take(self.vault.store(), index)? else { return Ok(None) };
+        let Some(permitted) = self.permit.take(self.vault, index)? else { return Ok(None) };
         let unsealed = self.gate.unseal(permitted)?;
         self.to.seal(&unsealed.label, &unsealed.content).map(Some)
     }

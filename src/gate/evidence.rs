@@ -13,7 +13,7 @@ use crate::ledger::{EntryKind, Record};
 use crate::lookup;
 use crate::model::{CallDetail, Chunk, Extent, Id, Message, Task, vocabulary};
 use crate::source::{CallReader, Calls};
-use crate::store::{Claim, Permit, Store};
+use crate::store::{Claim, Permit};
 use crate::vault::Vault;
 
 /// What was sealed of a task.
@@ -94,7 +94,7 @@ impl Gate {
             evidence.texts.extend(wording.map(|wording| (opened.message.id, wording)));
             Ok(())
         })?;
-        match chunks.map(|chunks| self.read_calls(vault.store(), &permit, &chunks, &mut calls)) {
+        match chunks.map(|chunks| self.read_calls(vault, &permit, &chunks, &mut calls)) {
             Ok(Ok(())) => evidence.calls = calls.found(),
             Ok(Err(error)) => {
                 (evidence.unread, fault) = (Some(Unread::Damaged), fault.or(Some(error)))
@@ -113,15 +113,15 @@ impl Gate {
 
     fn read_calls(
         &self,
-        store: &Store,
+        vault: &Vault,
         permit: &Permit,
         chunks: &[(u64, Chunk)],
         calls: &mut Calls,
     ) -> Result<()> {
         for file in chunks.chunk_by(|(_, one), (_, next)| one.file == next.file) {
             let (mut reader, mut known_as) = (CallReader::default(), String::new());
-            for (index, chunk) in file {
-                let FilePart { name, bytes, .. } = self.open_chunk(store, permit, *index, chunk)?;
+            for part in self.open_chunks(vault, permit, file) {
+                let FilePart { name, bytes, .. } = part?;
                 reader.push(&name, &bytes.0, calls);
                 known_as = name;
             }

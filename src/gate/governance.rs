@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::hearing::{Hearing, Minute};
 use super::witness::Seen;
 use super::{Caller, Gate, Intent};
-use crate::charter::{Authority, Credential, Person};
+use crate::charter::{Authority, Credential, Person, Storage};
 use crate::error::{Error, Result};
 use crate::model::{Act, Actor, Digest, Name, Rule, Salt, Time, Verdict};
 use crate::policy::Policy;
@@ -120,6 +120,9 @@ impl Gate {
         // Past every serial that was lost, so that none of those editions can be brought back.
         let serial = authority.charter.serial.max(last_lost_serial) + 1;
         authority.charter.serial = serial;
+        // A backup holds every chunk itself, and the vault that it was made of may still be alive.
+        let storage = authority.charter.storage.take().filter(|_| intent.action != Act::Restore);
+        authority.charter.storage = storage.map(Storage::in_new_epoch);
         let cause = cause(writer.head().size);
         writer.countersign(operator);
         writer.append(authority.charter.draft(operator)?)?;

@@ -159,13 +159,14 @@ impl Gate {
         name: &Name,
         key: &PublicKey,
     ) -> Result<String> {
-        let (people, requests, holds, removed_hosts) = Default::default();
+        let (people, requests, holds, removed_hosts, storage) = Default::default();
         let own = Charter {
             host: key.clone(),
             people,
             requests,
             holds,
             removed_hosts,
+            storage,
             ..charter.clone()
         };
         self.keyring.signing.sign(&Mandate {

@@ -149,7 +149,7 @@ impl Gate {
             has_keys?;
             let mut decrypted = 0;
             for (index, _) in samples {
-                if let Some(permitted) = permit.take(store, index)? {
+                if let Some(permitted) = permit.take(vault, index)? {
                     decrypted += self.unseal(permitted).map(|_| 1)?;
                 }
             }

@@ -14,7 +14,7 @@ use crate::lookup;
 use crate::model::{
     Agreement, Comparison, Extent, Id, Message, MessageCopy, Peer, Salt, State, Task,
 };
-use crate::store::{Claim, Permit, Records, Store};
+use crate::store::{Claim, Permit, Records};
 use crate::vault::Vault;
 
 /// A message with its text.
@@ -81,7 +81,7 @@ impl Gate {
     ) -> Result<Option<Error>> {
         let (mut fault, mut comparisons) = (None, Vec::new());
         for message in messages {
-            match self.open_message(vault.store(), permit, message, &mut comparisons) {
+            match self.open_message(vault, permit, message, &mut comparisons) {
                 Ok(opened) => emit(opened)?,
                 Err(error) => drop(fault.get_or_insert(error)),
             }
@@ -99,13 +99,13 @@ impl Gate {
 
     fn open_message(
         &self,
-        store: &Store,
+        vault: &Vault,
         permit: &Permit,
         mut message: Message,
         comparisons: &mut Vec<Record>,
     ) -> Result<Opened> {
         let read = |index: Option<u64>| -> Result<Option<Text>> {
-            let permitted = index.map(|index| permit.take(store, index)).transpose()?.flatten();
+            let permitted = index.map(|index| permit.take(vault, index)).transpose()?.flatten();
             permitted.map(|permitted| Text::new(self.unseal(permitted)?)).transpose()
         };
         let (shown, other) = (read(Some(message.entry))?, read(message.other_entry)?);

@@ -11,6 +11,7 @@ use crate::erasure::{Doomed, Judge};
 use crate::error::{Error, Result};
 use crate::ledger::{Draft, Receipt, Record};
 use crate::model::{Act, Digest, Id, Time};
+use crate::storage::finish_purging;
 use crate::vault::Vault;
 use crate::verify::verify;
 
@@ -179,15 +180,21 @@ fn destroy(mut hearing: Hearing<'_>, trees: &[Doomed]) -> Result<Erased> {
     Ok(Erased { receipt, note })
 }
 
-/// Clears the file of what any erasure, now or earlier, left behind in it.
+/// Clears the file and the bucket of what any erasure, now or earlier, left behind in them.
 fn finish_erasing(vault: &Vault) -> Result<()> {
-    if !vault.store().needs_scrubbing()? {
-        return Ok(());
-    }
-    scrub(vault).map_err(|error| {
+    let scrubbed = if vault.store().needs_scrubbing()? { scrub(vault) } else { Ok(()) };
+    let purged = finish_purging(vault)
+        .map_err(|error| unpurged("the data is erased here, but remains in the bucket", error));
+    purged.and(scrubbed.map_err(|error| {
         Error::failed(format!("the data is erased, but traces may remain in the file: {error}"))
             .hint("rebuilding it takes free space of twice its size, and no long reader; then run `vault prune`")
-    })
+    }))
+}
+
+/// What the operator is told when objects that should be gone are not.
+pub(super) fn unpurged(what: &str, error: Error) -> Error {
+    let first = error.hint.as_ref().map(|hint| format!("{hint}; then ")).unwrap_or_default();
+    Error::failed(format!("{what}: {error}")).hint(format!("{first}run `vault prune`"))
 }
 
 /// Rebuilds the file, and says so in the ledger.

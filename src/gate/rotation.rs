@@ -5,7 +5,8 @@
 //! 2. the charter tells recorders to seal to it;
 //! 3. older values are resealed, a batch to a transaction, and again once running ingests have ended;
 //! 4. the file is rebuilt, to be rid of the old ciphertext;
-//! 5. the charter retires the keys that nothing needs, and only then do the copies lose them.
+//! 5. the charter retires the keys that nothing needs, and only then do the copies lose them;
+//! 6. the old objects are deleted, if the vault has a bucket.
 
 mod pass;
 
@@ -14,13 +15,14 @@ use serde::Serialize;
 use super::copies::Copies;
 use super::hearing::Hearing;
 use super::keys::{Keyholder, unlisted};
-use super::retention::scrub;
+use super::retention::{scrub, unpurged};
 use super::{Gate, Intent};
 use crate::charter::{Authority, Charter};
 use crate::error::{Error, Result};
 use crate::model::Act;
 use crate::roster;
 use crate::seal::Sealer;
+use crate::storage::{Remote, finish_purging, flush};
 use crate::store::{Records, Store};
 use crate::text::counted;
 use crate::vault::Vault;
@@ -89,6 +91,8 @@ impl Gate {
             return Err(unlisted(&name));
         }
         let charter = vault.charter_of(self.keyring.signing.public())?;
+        // Missing credentials had better show before there is a new key.
+        Remote::of(vault)?;
         let new_key = !finish && !charter.rotating;
         // Past any key that a database which was rolled back has forgotten.
         let newest = copies.keyring.identities.0.keys().next_back();
@@ -135,6 +139,10 @@ impl<'a> Rotation<'a> {
             })?;
         }
         let (retired, kept) = self.retire()?;
+        // An earlier run may have been cut off between resealing a batch and shipping it.
+        flush(vault, &|_| ()).and_then(|_| finish_purging(vault)).map_err(|error| {
+            unpurged("the key is rotated, but old ciphertext remains in the bucket", error)
+        })?;
         Ok(Rotated { generation, resealed, retired, kept })
     }
 

@@ -52,6 +52,7 @@ pub fn create(
         people: BTreeMap::new(),
         holds: Default::default(),
         removed_hosts: Default::default(),
+        storage: None,
         requests: BTreeMap::new(),
     };
     let event = Event::new(Actor::Operator, Act::Init, Verdict::Allowed, charter.policy_version);

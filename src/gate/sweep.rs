@@ -87,9 +87,8 @@ impl Gate {
     ) -> Result<(), Stop> {
         let pinned = PinnedFile::open(&found.path, found.state)?.ok_or(CHANGED)?;
         let (mut input, mut bytes) = (Input::new(pinned.reader()?, found.role)?, Vec::new());
-        for (index, chunk) in chunks {
-            let part =
-                self.open_chunk(vault.store(), permit, *index, chunk).map_err(Stop::Vault)?;
+        for (part, (_, chunk)) in self.open_chunks(vault, permit, chunks).zip(chunks) {
+            let part = part.map_err(Stop::Vault)?;
             bytes.clear();
             input.append_to(&mut bytes, chunk.length)?;
             if part.masked || bytes != part.bytes.0 {

@@ -63,8 +63,8 @@ impl Gate {
         };
         let records = Records::Entries(claims(&chunks).collect());
         let (permit, minute) = hearing.clear(named, Wanted { extent, tasks, records })?;
-        for (index, chunk) in chunks {
-            match self.open_chunk(store, &permit, index, &chunk) {
+        for part in self.open_chunks(vault, &permit, &chunks) {
+            match part {
                 Ok(part) => emit(part)?,
                 Err(error) => return Err(self.fail(vault, minute, &permit, error)),
             }
@@ -72,23 +72,24 @@ impl Gate {
         Ok(())
     }
 
-    pub(super) fn open_chunk(
+    pub(super) fn open_chunks(
         &self,
-        store: &Store,
+        vault: &Vault,
         permit: &Permit,
-        index: u64,
-        chunk: &Chunk,
-    ) -> Result<FilePart> {
-        let permitted = permit.take(store, index)?.ok_or_else(|| {
-            Error::unverified(format!("entry {index} is not the one that was asked for"))
-        })?;
-        let Unsealed { label, content, .. } = self.unseal(permitted)?;
-        let bytes = Bytes(unpack(index, chunk, &content)?);
-        Ok(FilePart {
-            file: chunk.file,
-            name: label.name.unwrap_or_default(),
-            masked: chunk.masked,
-            bytes,
+        chunks: &[(u64, Chunk)],
+    ) -> impl Iterator<Item = Result<FilePart>> {
+        let values = permit.take_each(vault, chunks.iter().map(|(index, _)| *index));
+        values.zip(chunks).map(|(permitted, (index, chunk))| {
+            let permitted = permitted?.ok_or_else(|| {
+                Error::unverified(format!("entry {index} is not the one that was asked for"))
+            })?;
+            let Unsealed { label, content, .. } = self.unseal(permitted)?;
+            Ok(FilePart {
+                file: chunk.file,
+                name: label.name.unwrap_or_default(),
+                masked: chunk.masked,
+                bytes: Bytes(unpack(*index, chunk, &content)?),
+            })
         })
     }
 }

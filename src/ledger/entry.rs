@@ -115,6 +115,11 @@ pub enum Record {
     },
     /// The database's file was rebuilt, so no earlier erasure has left a trace in it.
     Scrubbed {},
+    /// The bucket was cleared of objects that had been erased or resealed.
+    Purged {
+        /// It covers what was done in the entries before this one.
+        before: u64,
+    },
     /// The operator's signed word on a recording host; the note is in the detail.
     Host {
         /// The host, or the token that hosts join with.
@@ -152,6 +157,8 @@ vocabulary! {
         Erased = "erased",
         /// [`Record::Scrubbed`]
         Scrubbed = "scrubbed",
+        /// [`Record::Purged`]
+        Purged = "purged",
         /// [`Record::Host`]
         Host = "host",
         /// [`Record::Push`]
@@ -175,6 +182,7 @@ impl Record {
             Self::Indexed {} => EntryKind::Indexed,
             Self::Erased { .. } => EntryKind::Erased,
             Self::Scrubbed {} => EntryKind::Scrubbed,
+            Self::Purged { .. } => EntryKind::Purged,
             Self::Host { .. } => EntryKind::Host,
             Self::Push(_) => EntryKind::Push,
             Self::Resealed { .. } => EntryKind::Resealed,
@@ -187,6 +195,7 @@ impl Record {
             Self::Charter { .. }
             | Self::Indexed {}
             | Self::Scrubbed {}
+            | Self::Purged { .. }
             | Self::Resealed { .. }
             | Self::Host { .. }
             | Self::Push(_) => None,

@@ -278,6 +278,8 @@ vocabulary! {
         Backup = "backup",
         /// The vault was put back from a backup
         Restore = "restore",
+        /// The operator had transcripts moved to a bucket, or back
+        MoveStorage = "move-storage",
         /// Source logs were compared with their sealed copies, and removed
         Sweep = "sweep",
         /// The operator invited a recording host, or made a token for short-lived ones

@@ -7,10 +7,12 @@ use serde::{Deserialize, Serialize};
 
 use super::{Emit, Operation, Session};
 use crate::backup::{self, KEYRING, Later, Loss, Manifest, Staging};
+use crate::charter::BucketUrl;
 use crate::error::{AtPath, Error, Result};
 use crate::gate::{Gate, Intent, lock_names};
 use crate::model::{Act, Name, Time};
 use crate::os;
+use crate::storage::Standing;
 use crate::text::counted;
 use crate::vault::Vault;
 
@@ -50,6 +52,8 @@ pub struct Restored {
     pub policy_version: u32,
     /// How many holds it has.
     pub holds: u64,
+    /// The bucket that the original used, and this vault will not.
+    pub bucket: Option<BucketUrl>,
     /// What it lacks.
     #[serde(flatten)]
     pub loss: Loss,
@@ -117,6 +121,7 @@ impl Restore {
             entries: self.manifest.ledger.size,
             policy_version: charter.policy_version,
             holds: charter.holds.len() as u64,
+            bucket: Standing::of(&self.vault, &charter)?.map(|standing| standing.objects_in),
             reviewers: charter.people.into_keys().collect(),
             loss: later.loss(&self.vault, gate.remembered_size())?,
         })

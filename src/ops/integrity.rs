@@ -7,6 +7,7 @@ use crate::error::Result;
 use crate::gate::Intent;
 use crate::model::Act;
 use crate::policy::Ability;
+use crate::storage;
 use crate::verify::{Verified, verify};
 
 /// Checks every row and cell.
@@ -17,6 +18,8 @@ pub struct Verify {
     pub checkpoints: Vec<String>,
     /// Decrypt everything too, and check every hash. Only the operator may.
     pub deep: bool,
+    /// Check only the database, and download nothing.
+    pub skip_bucket: bool,
 }
 
 /// Takes the vault as it stands, in place of the one that the gate last saw.
@@ -36,7 +39,10 @@ impl Operation for Verify {
 
     fn run(&self, session: &Session<'_>, emit: Emit<'_, Verified>) -> Result<()> {
         session.require_somewhere(Ability::Trail, Intent::to(Act::Read))?;
-        let mut verified = verify(session.vault.folder(), &self.checkpoints)?;
+        let mut verified = match self.skip_bucket {
+            true => verify(session.vault.folder(), &self.checkpoints),
+            false => storage::verify(session.vault, &self.checkpoints),
+        }?;
         if self.deep {
             verified.decrypted =
                 Some(session.gate()?.check_everything(session.vault, &session.caller)?);

@@ -22,11 +22,12 @@ pub(crate) struct RawEntry<'a> {
     pub sealed: Option<&'a [u8]>,
     pub generation: Option<u32>,
     pub resealed: Option<u64>,
+    pub object: Option<&'a str>,
 }
 
 impl Store {
     pub fn each_raw_entry(&self, mut each: impl FnMut(RawEntry<'_>) -> Result<()>) -> Result<()> {
-        let sql = "SELECT idx, kind, task, key, hashes, leaf, detail, value, generation, resealed FROM ledger LEFT JOIN sealed USING (idx) ORDER BY idx";
+        let sql = "SELECT idx, kind, task, key, hashes, leaf, detail, value, generation, resealed, object FROM ledger LEFT JOIN sealed USING (idx) ORDER BY idx";
         self.scan(sql, [], |row| {
             let index = row.get(0)?;
             let read = || {
@@ -41,6 +42,7 @@ impl Store {
                     sealed: row.get_ref(7)?.as_blob_or_null()?,
                     generation: row.get(8)?,
                     resealed: row.get(9)?,
+                    object: row.get_ref(10)?.as_str_or_null()?,
                 })
             };
             each(

@@ -29,6 +29,8 @@ pub(crate) struct Holdings {
     /// The first entry that has text or content.
     pub first: Option<u64>,
     pub sealed_bytes: u64,
+    /// How many chunks it has in a bucket, which those bytes leave out.
+    pub objects: u64,
 }
 
 impl Writer<'_> {
@@ -72,12 +74,13 @@ impl Store {
 
     pub fn holdings(&self, task: Id) -> Result<Holdings> {
         let sql = concat!(
-            "SELECT min(idx), coalesce(sum(length(value)), 0) FROM ledger LEFT JOIN sealed USING (idx)
-             WHERE (detail IS NOT NULL OR length(value) > 0) AND ",
+            "SELECT min(idx), coalesce(sum(length(value)), 0), count(object)
+             FROM ledger LEFT JOIN sealed USING (idx)
+             WHERE (detail IS NOT NULL OR sealed.idx IS NOT NULL) AND ",
             erasable!()
         );
         let read = |row: &rusqlite::Row<'_>| {
-            Ok(Holdings { first: row.get(0)?, sealed_bytes: row.get(1)? })
+            Ok(Holdings { first: row.get(0)?, sealed_bytes: row.get(1)?, objects: row.get(2)? })
         };
         Ok(self.first(sql, [task], read)?.unwrap_or_default())
     }

@@ -6,8 +6,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::{Store, Writer, entries};
 use crate::error::{Error, Result};
 use crate::ledger::{self, Checkpoint, Draft, Entry, Record};
-use crate::model::{Chunk, Digest, Id, MessageCopy};
+use crate::model::{Chunk, Id, MessageCopy};
 use crate::redact::Clear;
+use crate::storage::{Reading, read_ahead};
+use crate::vault::Vault;
 
 /// Whose content a request was judged to be asking for.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -96,28 +98,49 @@ impl Permit {
     }
 
     /// Fetches a value, if the permit covers it, and checks that it is what the ledger committed to.
-    pub fn take(&self, store: &Store, index: u64) -> Result<Option<Permitted>> {
-        if index >= self.index
-            || matches!(&self.records, Records::Entries(claims) if !claims.contains_key(&index))
-        {
-            return Ok(None);
-        }
-        let sql = "SELECT idx, leaf, detail, value, resealed FROM ledger JOIN sealed USING (idx) WHERE idx = ?";
-        let found = store.first(sql, [index], |row| {
-            let (entry, file): (_, Vec<u8>) = (entries::entry(row)?, row.get(3)?);
-            let vouched = store.vouched(index, &entry.leaf, row.get(4)?)?;
-            let intact = vouched.is_some_and(|(_, digest)| digest == Digest::of(&[&file]))
-                && ledger::includes(self.head, index, row.get_ref(1)?.as_bytes()?, store);
-            let found = Claim::of(&entry.leaf.record).zip(vouched).filter(|_| intact);
-            Ok(found.map(|(claim, (generation, _))| Permitted { entry, claim, generation, file }))
+    pub fn take(&self, vault: &Vault, index: u64) -> Result<Option<Permitted>> {
+        self.take_each(vault, [index]).next().unwrap_or(Ok(None))
+    }
+
+    /// The same for each entry in turn, with those in a bucket fetched ahead.
+    pub fn take_each(
+        &self,
+        vault: &Vault,
+        indexes: impl IntoIterator<Item = u64>,
+    ) -> impl Iterator<Item = Result<Option<Permitted>>> {
+        let start = move |index| match self.reaches(index) {
+            true => (index, Reading::start(vault, index)),
+            false => (index, Ok(None)),
+        };
+        read_ahead(indexes.into_iter().map(start)).map(move |(index, reading)| {
+            let value = reading?.map_or(Ok(None), |reading| reading.finish(vault))?;
+            if self.reaches(index) { self.check(vault.store(), index, value) } else { Ok(None) }
+        })
+    }
+
+    fn reaches(&self, index: u64) -> bool {
+        index < self.index
+            && !matches!(&self.records, Records::Entries(claims) if !claims.contains_key(&index))
+    }
+
+    fn check(
+        &self,
+        store: &Store,
+        index: u64,
+        value: Option<(u32, Vec<u8>)>,
+    ) -> Result<Option<Permitted>> {
+        let sql = "SELECT idx, leaf, detail FROM ledger WHERE idx = ?";
+        let entry = store.first(sql, [index], |row| {
+            let is_signed = ledger::includes(self.head, index, row.get_ref(1)?.as_bytes()?, store);
+            Ok(is_signed.then_some(entries::entry(row)?))
         })?;
-        if found.is_none()
-            && let Some(task) = store.entry(index)?.leaf.record.erasable_with()
-            && store.is_erased(task, index)?
-        {
+        if value.is_none() && store.was_erased(&store.entry(index)?)? {
             return Ok(None);
         }
-        let found = found.flatten().ok_or_else(|| {
+        let found = entry.flatten().zip(value).and_then(|(entry, (generation, file))| {
+            Some(Permitted { claim: Claim::of(&entry.leaf.record)?, entry, generation, file })
+        });
+        let found = found.ok_or_else(|| {
             Error::unverified(format!(
                 "the sealed value of entry {index} is missing or is not the one that was recorded"
             ))

@@ -74,7 +74,10 @@ impl Store {
         const MOST_VALUES: usize = 256;
         const MOST_BYTES: usize = 4 << 20;
 
-        let sql = "SELECT generation, idx, length(value) FROM sealed
+        // An object is taken to be as large as its chunk was before compression.
+        let sql = "SELECT generation, idx, coalesce(length(value), (
+                       SELECT leaf ->> '$.record.chunk.length' FROM ledger WHERE idx = sealed.idx
+                   ), 0) FROM sealed
                    WHERE (generation, idx) >= (?, ?) AND generation < ? AND +idx < ?
                    ORDER BY generation, idx";
         let from = after.map_or((0, 0), |after| (after.generation, after.index + 1));
@@ -125,12 +128,12 @@ impl Writer<'_> {
 
         if file.len() < LARGE {
             return self.insert(
-                "INSERT INTO sealed VALUES (?, ?, ?, ?)",
+                "INSERT INTO sealed VALUES (?, ?, ?, NULL, ?)",
                 (index, generation, resealed, file),
             );
         }
         self.insert(
-            "INSERT INTO sealed VALUES (?, ?, ?, zeroblob(?))",
+            "INSERT INTO sealed VALUES (?, ?, ?, NULL, zeroblob(?))",
             (index, generation, resealed, file.len()),
         )?;
         let mut blob = self.store.db.blob_open(

@@ -1,18 +1,10 @@
 //! Recording hosts and their centre, in ordinary use. `hostile_hosts` has the rest.
 
 use std::fs;
-use std::process::Stdio;
 use std::thread::sleep;
 use std::time::Duration;
 
 use crate::support::*;
-
-/// What a vault says of its tasks, less where they came from.
-fn contents(sandbox: &Sandbox) -> Vec<Value> {
-    let mut tasks = sandbox.contents();
-    tasks.iter_mut().for_each(|task| drop(task.as_object_mut().unwrap().remove("host")));
-    tasks
-}
 
 #[test]
 fn what_a_host_pushes_is_what_a_local_ingest_records() {
@@ -30,7 +22,11 @@ fn what_a_host_pushes_is_what_a_local_ingest_records() {
     }
     assert_eq!(host.row("push")["records"], 0);
 
-    assert_same(&contents(&centre), &contents(&Sandbox::with(&logs)), "pushed");
+    assert_same(
+        &centre.contents_from_anywhere(),
+        &Sandbox::with(&logs).contents_from_anywhere(),
+        "pushed",
+    );
     assert_eq!(column(&centre.rows("list"), "host"), ["laptop"; 4]);
     assert_eq!(centre.transcript(&logs[3].id), logs[3].bytes);
     centre.ok("verify --deep --identity key");
@@ -230,46 +226,5 @@ fn silent_hosts_are_named_and_metrics_name_nothing() {
 
 #[test]
 fn nothing_is_lost_or_doubled_when_hosts_connections_and_the_centre_are_killed() {
-    let (centre, mut random) = (Sandbox::new(), fastrand::Rng::with_seed(9));
-    let mut server = Server::secure(&centre);
-    let wire = Wire::to(&server.url);
-    let hosts = ["a", "b", "c"].map(|name| centre.host(name, &wire.url));
-    let mut cuts = random.fork();
-    wire.cut(move || {
-        [30_000, 3_000].map(|most| if cuts.u8(..6) == 0 { cuts.usize(..most) } else { usize::MAX })
-    });
-
-    let logs = sample::bulky(24, 3);
-    for round in logs.chunks(hosts.len()) {
-        for (host, log) in hosts.iter().zip(round.chunks(1)) {
-            host.ingest(log);
-        }
-        let start = |host: &Sandbox| {
-            host.command("push").stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap()
-        };
-        let mut pushes: Vec<_> = hosts.iter().map(start).collect();
-        sleep(Duration::from_millis(random.u64(..150)));
-        if random.bool() {
-            wire.lead_to(None);
-            drop(server);
-            server = Server::secure(&centre);
-            wire.lead_to(Some(&server.url));
-        } else {
-            pushes[random.usize(..hosts.len())].kill().unwrap();
-        }
-        pushes.iter_mut().for_each(|push| drop(push.wait()));
-    }
-
-    wire.cut(|| [usize::MAX; 2]);
-    for host in &hosts {
-        // A batch whose sender was killed may land between a greeting and its repetition.
-        if host.run("push").code != Some(0) {
-            host.ok("push");
-        }
-        host.ok("verify");
-    }
-    let local = Sandbox::with(&logs);
-    assert_eq!(centre.sealed_rows(), local.sealed_rows());
-    assert_same(&contents(&centre), &contents(&local), "pushed");
-    centre.ok("verify --deep --identity key");
+    storm(&Sandbox::new(), |_| (), || ());
 }

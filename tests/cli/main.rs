@@ -38,6 +38,7 @@ mod proofs;
 mod redact;
 mod rotation;
 mod serve;
+mod storage;
 mod support;
 mod sweep;
 mod tampering;

@@ -9,6 +9,7 @@ use std::fs::File;
 use std::net::TcpListener;
 use std::time::SystemTime;
 
+use crate::seaweed::Seaweed;
 use crate::support::*;
 use markdown::Page;
 use reader::Reader;
@@ -19,7 +20,7 @@ const REAL_CLIENTS: &str = "tests/clients/run does it, with the real client";
 const INSTALL_CHECK: &str = ".ci/install does it, without optimising";
 
 #[test]
-#[ignore = "needs bash, curl, jq and dot"]
+#[ignore = "needs bash, curl, jq, dot and weed"]
 fn every_command_in_the_docs_runs() {
     let passes = |page: &Page| std::panic::catch_unwind(|| follow(page)).is_ok();
     let failed = Page::all().into_iter().filter(|page| !passes(page)).map(|page| page.name);
@@ -47,6 +48,7 @@ fn follow(page: &Page) {
         "recovery.md" => reader.skip_all("`recover` runs the page as one script"),
         "redaction.md" => redaction(reader),
         "runbooks.md" => runbooks(reader),
+        "storage.md" => storage(reader),
         _ => reader.finish(&operator()),
     }
 }
@@ -217,6 +219,18 @@ fn orchestrators(reader: &mut Reader, page: &Page) {
     home.ok("ingest records.jsonl");
     assert!(home.ok("tree plan-7").contains("auditor"));
     reader.finish(&home);
+}
+
+fn storage(reader: &mut Reader) {
+    let (mut home, store) = (operator(), Seaweed::start());
+    store.admit(&mut home);
+    store.s3("PUT", "anchors", &[]);
+    reader.swap("/etc/audit-vault/s3.env", "s3.env");
+    reader.swap("https://s3.eu-west-1.amazonaws.com", &store.wire.url);
+    reader.swap("s3://acme-audit/vaults", "s3://audit/vaults");
+    reader.swap("s3://acme-anchors/vaults", "s3://anchors/vaults");
+    reader.finish(&home);
+    assert!(!store.versions("anchors/vaults/").is_empty());
 }
 
 fn recording(reader: &mut Reader) {

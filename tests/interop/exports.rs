@@ -8,6 +8,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use clap::ValueEnum;
 use sha2::{Digest, Sha256};
 
+use crate::seaweed::Seaweed;
 use crate::stock;
 use crate::support::*;
 
@@ -57,9 +58,10 @@ fn go_accepts_checkpoints_and_proofs_and_rejects_altered_ones() {
 }
 
 #[test]
-#[ignore = "needs python3 with tests/interop/requirements.txt"]
+#[ignore = "needs weed, curl, and python3 with tests/interop/requirements.txt"]
 fn every_kind_of_event_is_valid_ocsf() {
-    let sandbox = eventful();
+    let (mut sandbox, store) = (eventful(), Seaweed::start());
+    store.adopt(&mut sandbox, "");
     sandbox.write("phrase", "a passphrase");
     for command in [
         "add --new-passphrase-file phrase",

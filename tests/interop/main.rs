@@ -10,6 +10,8 @@ mod docs;
 mod exports;
 mod manual;
 mod otlp;
+mod seaweed;
+mod storage;
 #[path = "../cli/support/mod.rs"]
 mod support;
 
@@ -59,7 +61,7 @@ fn keys_made_elsewhere_unlock_the_keyring_here_and_in_stock_age() {
 fn recover(sandbox: &Sandbox, key: &str, task: &str) -> Vec<String> {
     let blocks = include_str!("../../docs/recovery.md").split("```sh\n").skip(1);
     let script: String = blocks.map(|block| block.split_once("```").unwrap().0).collect();
-    let variables = [("DIR", "vault"), ("KEY", key), ("NAME", task)];
+    let variables = [("DIR", "vault"), ("KEY", key), ("NAME", task), ("OBJECTS", "objects")];
     let run = Run::of(stock(sandbox, "sh").args(["-euc", &script]).envs(variables)).exits(0);
     assert_eq!(run.stderr, "");
     let files = files_below(&sandbox.path("")).into_iter();

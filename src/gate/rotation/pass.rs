@@ -11,7 +11,8 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::gate::Gate;
 use crate::gate::keyring::Keyring;
 use crate::seal::Sealer;
-use crate::store::{Permit, Replacement, Stale, Store};
+use crate::storage::Shipper;
+use crate::store::{Permit, Permitted, Replacement, Stale, Store};
 use crate::sync;
 use crate::vault::Vault;
 
@@ -68,9 +69,10 @@ impl<'a> Pass<'a> {
             if batch.is_empty() {
                 return Ok(());
             }
+            let indexes: Vec<_> = batch.iter().map(|stale| stale.index).collect();
             let mut replacements = Vec::new();
-            for stale in &batch {
-                match self.replacement(vault.store(), stale.index) {
+            for permitted in self.permit.take_each(vault, indexes.iter().copied()) {
+                match permitted.and_then(|it| it.map(|it| self.replacement(it)).transpose()) {
                     Ok(replacement) => replacements.extend(replacement),
                     Err(error) if error.kind == ErrorKind::Unverified => {
                         let mut tally = sync::lock(&self.tally);
@@ -81,6 +83,7 @@ impl<'a> Pass<'a> {
                 }
             }
             let resealed = self.commit(vault, replacements)?;
+            Shipper::default().ship(vault, &indexes, &self.gate.turn)?;
             sync::lock(&self.tally).resealed += resealed;
             progress(Progress::Resealed(batch.len() as u64));
         }
@@ -97,10 +100,9 @@ impl<'a> Pass<'a> {
     }
 
     /// The label is kept, salt and all, so the entry's hash still holds.
-    fn replacement(&self, store: &Store, index: u64) -> Result<Option<Replacement>> {
-        let Some(permitted) = self.permit.take(store, index)? else { return Ok(None) };
-        let unsealed = self.keyring.unseal(permitted)?;
-        Ok(Some(Replacement::new(index, self.sealer.seal(&unsealed.label, &unsealed.content)?)))
+    fn replacement(&self, permitted: Permitted) -> Result<Replacement> {
+        let (index, unsealed) = (permitted.index(), self.keyring.unseal(permitted)?);
+        Ok(Replacement::new(index, self.sealer.seal(&unsealed.label, &unsealed.content)?))
     }
 
     fn commit(&self, vault: &Vault, replacements: Vec<Replacement>) -> Result<u64> {

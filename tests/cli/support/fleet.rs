@@ -5,7 +5,7 @@ use std::net::{Shutdown, TcpListener, TcpStream};
 use std::sync::{Arc, Mutex};
 use std::thread;
 
-use super::{Sandbox, Server, text};
+use super::{Sandbox, Server, Value, text};
 
 impl Sandbox {
     /// Invites a host, and returns its code; options may follow the name.
@@ -29,6 +29,13 @@ impl Sandbox {
             self.write("ca.pem", centre.read("centre.pem"));
             self.set("AUDIT_VAULT_CA_FILE", "ca.pem");
         }
+    }
+
+    /// What the vault says of its tasks, less which host they came from.
+    pub fn contents_from_anywhere(&self) -> Vec<Value> {
+        let mut tasks = self.contents();
+        tasks.iter_mut().for_each(|task| drop(task.as_object_mut().unwrap().remove("host")));
+        tasks
     }
 
     /// How many sealed values the database holds.

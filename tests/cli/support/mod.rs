@@ -12,6 +12,7 @@ mod log;
 pub mod sample;
 mod sandbox;
 mod server;
+mod storm;
 
 pub use browser::{Browser, Page, between};
 pub use bundle::Bundle;
@@ -22,6 +23,7 @@ pub use log::Log;
 pub use sandbox::{Run, Sandbox, VAULT, contains, files_below};
 pub use serde_json::{Value, json};
 pub use server::{Reviewer, Server, grant};
+pub use storm::storm;
 
 /// Asserts that a JSON value has these fields, whatever else it has.
 #[track_caller]
