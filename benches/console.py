@@ -4,7 +4,7 @@
     cargo build --release && benches/console.py [SMALL LARGE]
 
 The sizes are in messages: 10000 and 1000000 unless given. VAULT_BIN names another
-binary. The large vault takes about 3 GB below TMPDIR.
+binary. The large vault takes about 2 GB below TMPDIR.
 """
 
 import http.client
@@ -30,6 +30,9 @@ PASSPHRASE = "the passphrase of everyone"
 POLICY = """
 [defaults]
 content = "none"
+[access]
+idle_after = "1d"
+token_lasts = "1d"
 [[grants]]
 who = ["wide"]
 can = ["list", "trail", "export"]
