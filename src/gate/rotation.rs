@@ -10,6 +10,8 @@
 
 mod pass;
 
+use std::collections::BTreeSet;
+
 use serde::Serialize;
 
 use super::copies::Copies;
@@ -19,7 +21,7 @@ use super::retention::{scrub, unpurged};
 use super::{Gate, Intent};
 use crate::charter::{Authority, Charter};
 use crate::error::{Error, Result};
-use crate::model::Act;
+use crate::model::{Act, Name};
 use crate::roster;
 use crate::seal::Sealer;
 use crate::storage::{Remote, finish_purging, flush};
@@ -61,6 +63,8 @@ pub struct Rotated {
     pub retired: Vec<u32>,
     /// The older keys that something still needs.
     pub kept: Vec<u32>,
+    /// The hosts that may still send a value sealed to one of those. A token stands for its runners.
+    pub kept_for: BTreeSet<Name>,
 }
 
 /// How a rotation is getting on.
@@ -76,11 +80,14 @@ pub enum Progress {
     Scrubbing,
 }
 
-/// The oldest key that must stay in the keyring. Nothing else decides that a key may go.
-fn oldest_needed(store: &Store, authority: &Authority) -> Result<u32> {
-    let hosts = roster::hosts(store, authority)?;
-    let unsent = hosts.iter().filter(|host| host.status.may_push()).map(|host| host.generation);
-    Ok(unsent.chain(store.oldest_in_use()?).fold(authority.charter.generation, u32::min))
+/// The oldest key that must stay in the keyring, and the hosts that are not done with the older
+/// ones. Nothing else decides that a key may go.
+fn oldest_needed(store: &Store, authority: &Authority) -> Result<(u32, BTreeSet<Name>)> {
+    let (mut hosts, newest) = (roster::hosts(store, authority)?, authority.charter.generation);
+    hosts.retain(|host| host.status.may_push() && host.generation < newest);
+    let unsent = hosts.iter().map(|host| host.generation);
+    let oldest = unsent.chain(store.oldest_in_use()?).fold(newest, u32::min);
+    Ok((oldest, hosts.into_iter().map(|host| host.token.unwrap_or(host.name)).collect()))
 }
 
 impl Gate {
@@ -138,12 +145,12 @@ impl<'a> Rotation<'a> {
                     .hint("rebuilding it takes free space of twice its size, and no long reader; then run `vault key rotate` again")
             })?;
         }
-        let (retired, kept) = self.retire()?;
+        let (retired, kept, kept_for) = self.retire()?;
         // An earlier run may have been cut off between resealing a batch and shipping it.
         flush(vault, &|_| ()).and_then(|_| finish_purging(vault)).map_err(|error| {
             unpurged("the key is rotated, but old ciphertext remains in the bucket", error)
         })?;
-        Ok(Rotated { generation, resealed, retired, kept })
+        Ok(Rotated { generation, resealed, retired, kept, kept_for })
     }
 
     /// Opens the hearing that starts the rotation, with any new key in its charter.
@@ -188,12 +195,12 @@ impl<'a> Rotation<'a> {
             .map_err(|error| self.gate.fail(self.vault, minute, &permit, error))
     }
 
-    /// Ends the rotation. Returns the keys that are retired, and the older ones that are not.
-    fn retire(&mut self) -> Result<(Vec<u32>, Vec<u32>)> {
+    /// Ends the rotation. Returns the keys that are retired, the older ones that are not, and for whom.
+    fn retire(&mut self) -> Result<(Vec<u32>, Vec<u32>, BTreeSet<Name>)> {
         let mut hearing = self.gate.hear_key(self.vault, Act::RetireKey)?;
         let charter = &hearing.authority.charter;
-        let oldest =
-            oldest_needed(hearing.store(), &hearing.authority)?.max(charter.oldest_generation);
+        let (oldest, hosts) = oldest_needed(hearing.store(), &hearing.authority)?;
+        let oldest = oldest.max(charter.oldest_generation);
         let identities = &mut self.copies.keyring.identities.0;
         let (retired, kept): (Vec<_>, _) = identities
             .range(..charter.generation)
@@ -208,6 +215,6 @@ impl<'a> Rotation<'a> {
             }
         })?;
         identities.retain(|generation, _| *generation >= oldest);
-        self.copies.save().map(|()| (retired, kept))
+        self.copies.save().map(|()| (retired, kept, hosts))
     }
 }

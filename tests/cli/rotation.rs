@@ -331,7 +331,14 @@ fn the_old_key_is_kept_until_every_host_has_caught_up() {
     let server = Server::start(&centre);
     let host = centre.host("laptop", &server.url);
     host.ingest(&late);
-    assert_has(&centre.row(ROTATE), json!({"generation": 1, "retired": [], "kept": [0]}));
+    let token = centre.host_code("ci --reusable");
+    for runner in [Sandbox::bare(), Sandbox::bare()] {
+        runner.ok(&format!("join {} --code {token}", server.url));
+    }
+    let kept = json!({"generation": 1, "retired": [], "kept": [0], "kept_for": ["ci", "laptop"]});
+    assert_has(&centre.row(ROTATE), kept);
+    centre.ok("host remove ci --identity key");
+    assert!(centre.ok(&format!("{ROTATE} --finish")).contains("kept key: laptop."));
 
     // The first push tells it of the new key, and the second says that it has switched.
     host.ok("push");

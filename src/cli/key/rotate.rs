@@ -6,7 +6,7 @@ use crate::cli::context::Context;
 use crate::cli::output::{Output, counted, note};
 use crate::error::{Error, Result};
 use crate::gate::{Intent, Progress, Rotated, RotationPlan};
-use crate::model::Act;
+use crate::model::{Act, Name};
 
 #[derive(clap::Args)]
 pub(in crate::cli) struct Rotate {
@@ -76,9 +76,15 @@ fn print_done(out: &mut Output, done: &Rotated) -> Result<()> {
         out.line(format_args!("Retired key {key}."))?;
     }
     for key in &done.kept {
-        out.line(format_args!(
-            "Kept key {key}, which a late value or a host still needs. Later, run `vault key rotate --finish`."
-        ))?;
+        out.line(format_args!("Kept key {key}."))?;
     }
-    Ok(())
+    let hosts: Vec<_> = done.kept_for.iter().map(Name::as_str).collect();
+    match (&done.kept[..], &hosts[..]) {
+        ([], _) => Ok(()),
+        (_, []) => out.line("A value came late. Run `vault key rotate --finish`."),
+        _ => {
+            out.line(format_args!("Hosts that may still use a kept key: {}.", hosts.join(", ")))?;
+            out.line("Once each has pushed or been removed, run `vault key rotate --finish`.")
+        }
+    }
 }
