@@ -51,10 +51,10 @@ pub(crate) struct Judge<'a> {
 }
 
 impl Judge<'_> {
-    /// A task's tree and, with `forks`, every tree that repeats its history and may be erased.
-    pub fn erasure(&self, task: &Task, forks: bool) -> Result<Vec<Doomed>> {
-        let (mut trees, mut seen) = (Vec::new(), BTreeSet::from([task.root]));
-        let mut roots = VecDeque::from([task.root]);
+    /// A root's tree and, with `forks`, every tree that repeats its history and may be erased.
+    pub fn erasure(&self, named: Id, forks: bool) -> Result<Vec<Doomed>> {
+        let (mut trees, mut seen) = (Vec::new(), BTreeSet::from([named]));
+        let mut roots = VecDeque::from([named]);
         while let Some(root) = roots.pop_front() {
             let Some(tree) = self.tree(root)? else { continue };
             if forks {
@@ -62,7 +62,7 @@ impl Judge<'_> {
                 let found = tree.relatives.iter().filter(repeats);
                 roots.extend(found.map(|fork| fork.root).filter(|root| seen.insert(*root)));
             }
-            if root == task.root || tree.obstacle.is_none() && tree.first.is_some() {
+            if root == named || tree.obstacle.is_none() && tree.first.is_some() {
                 trees.push(tree);
             }
         }

@@ -57,6 +57,21 @@ pub(crate) fn find(
     Ok(None)
 }
 
+/// If records that belong to no task are filed under this whole id, the root of the tree that they
+/// are erased with, or else the id itself.
+pub(crate) fn stray(store: &Store, typed: &str) -> Result<Option<Id>> {
+    let Ok(id) = typed.trim().parse() else { return Ok(None) };
+    if store.owner(id)?.is_some() || store.holdings(id)?.first.is_none() {
+        return Ok(None);
+    }
+    for member in store.family(id, u64::MAX)?.members {
+        if let Some(task) = store.owner(member)? {
+            return Ok(Some(task.root));
+        }
+    }
+    Ok(Some(id))
+}
+
 /// What a caller is told of a task that is unknown, and of one that is forbidden.
 pub(crate) fn hidden() -> Error {
     Error::refused("there is no such task, or you have no grant for it")
@@ -118,7 +133,13 @@ pub(crate) fn descend(
 pub(crate) fn changes(store: &Store, task: &Task) -> Result<Vec<Change>> {
     let details =
         store.entries_of(task, EntryKind::Sighting)?.into_iter().filter_map(|entry| entry.detail);
-    let mut changes: Vec<_> = details.flat_map(|detail| detail.changes).collect();
+    let (mut changes, mut known) = (Vec::new(), HashSet::new());
+    for mut detail in details {
+        // A log that was rewritten, or pushed again by a host that joined afresh, repeats itself.
+        detail.changes.retain(|change| !known.contains(change));
+        known.extend(detail.changes.iter().cloned());
+        changes.extend(detail.changes);
+    }
     changes.sort_by_key(|change| (change.at, change.setting));
     Ok(changes)
 }

@@ -18,7 +18,7 @@ use std::fs::File;
 use std::io::{self, BufRead, Read, Seek};
 use std::path::{Path, PathBuf};
 
-use crate::model::{FileRole, Id, Source};
+use crate::model::{FileRole, Id, Source, Time};
 pub(crate) use calls::{CallReader, Calls};
 pub(crate) use capture::{Capture, Splitter};
 pub(crate) use custom::Custom;
@@ -300,4 +300,9 @@ fn is_uuid(text: &str) -> bool {
 /// The text between the first `open` and the last `close`.
 fn between<'a>(text: &'a str, open: &str, close: &str) -> Option<&'a str> {
     Some(text.split_once(open)?.1.rsplit_once(close)?.0)
+}
+
+/// The time on a line of a client's log, if it has one.
+pub(crate) fn time_of(line: &[u8]) -> Option<Time> {
+    json::Json::parse(str::from_utf8(line).ok()?).get("timestamp").word().parse().ok()
 }

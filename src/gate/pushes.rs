@@ -7,7 +7,8 @@ use crate::charter::{Admission, Authority, Charter, Pass};
 use crate::error::{Error, Result};
 use crate::fleet::{Acknowledgement, Batch, MOST_BATCH_BYTES, Parcel};
 use crate::ledger::{self, Checkpoint, Draft, Frontier, PublicKey, Push, Record, Statement};
-use crate::model::{Act, Digest, Time};
+use crate::model::{Act, Digest, Name, Time};
+use crate::redact::Clear;
 use crate::store::Store;
 use crate::vault::Vault;
 use crate::{ingest, sync};
@@ -60,8 +61,9 @@ impl Gate {
         body: &[u8],
     ) -> Result<(Acknowledgement, u64)> {
         let (batch, authority) = (&announced.batch, self.authority(vault)?);
-        let parcels =
-            self.unpack(batch, body, &authority).map_err(|fault| announced.refuse(vault, fault))?;
+        let parcels = self
+            .unpack(vault.store(), batch, body, &authority)
+            .map_err(|fault| announced.refuse(vault, fault))?;
         let records = parcels.len() as u64;
         if !batch.is_greeting() || announced.is_news(vault.store(), &authority)? {
             self.store_batch(vault, announced, parcels)?
@@ -72,6 +74,7 @@ impl Gate {
 
     fn unpack(
         &self,
+        store: &Store,
         batch: &Batch,
         body: &[u8],
         authority: &Authority,
@@ -80,7 +83,12 @@ impl Gate {
             return Err("its batch is not the one that it signed");
         }
         let mut parcels = Parcel::read_all(body).ok_or("its batch is malformed")?;
-        ingest::vet(&mut parcels, &batch.host, authority, |name| self.keyring.veil(name))?;
+        // A project keeps the name that it has here, whatever policy has come to say of that.
+        let veil = |name: &Clear| match store.project(name.as_str()) {
+            Ok(Some(known)) if known == *name => known,
+            _ => self.keyring.veil(name),
+        };
+        ingest::vet(&mut parcels, &batch.host, authority, veil)?;
         Ok(parcels)
     }
 
@@ -137,6 +145,11 @@ impl Gate {
 }
 
 impl Announced {
+    /// Who sent it.
+    pub fn host(&self) -> &Name {
+        &self.batch.host
+    }
+
     /// How long its body is.
     pub fn length(&self) -> u64 {
         self.batch.length

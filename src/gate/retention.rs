@@ -10,6 +10,7 @@ use crate::charter::Held;
 use crate::erasure::{Doomed, Judge};
 use crate::error::{Error, Result};
 use crate::ledger::{Draft, Receipt, Record};
+use crate::lookup;
 use crate::model::{Act, Digest, Id, Time};
 use crate::storage::finish_purging;
 use crate::vault::Vault;
@@ -70,8 +71,14 @@ impl Gate {
         self.require_sound(vault, caller, intent)?;
         let mut hearing = self.hear_operator(vault, caller, intent)?;
         hearing.catch_up()?;
-        let (hearing, task) = hearing.find(intent.task.unwrap_or_default(), Default::default())?;
-        let trees = hearing.judge().erasure(&task, forks)?;
+        let typed = intent.task.unwrap_or_default();
+        let (hearing, root) = match lookup::stray(vault.store(), typed)? {
+            Some(root) => (hearing, root),
+            None => {
+                hearing.find(typed, Default::default()).map(|(heard, task)| (heard, task.root))?
+            }
+        };
+        let trees = hearing.judge().erasure(root, forks)?;
         if let Some(obstacle) = trees.first().and_then(|tree| tree.obstacle.as_ref()) {
             return Err(hearing.deny(obstacle, cannot_erase(obstacle)));
         }

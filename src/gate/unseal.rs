@@ -67,7 +67,11 @@ impl Identities {
 impl Keyring {
     /// Decrypts a value with this keyring's own keys.
     pub fn unseal(&self, permitted: Permitted) -> Result<Unsealed> {
-        self.identities.decrypt(&permitted).and_then(|plaintext| self.accept(permitted, plaintext))
+        let task = permitted.task();
+        let plaintext = self.identities.decrypt(&permitted);
+        plaintext
+            .and_then(|plaintext| self.accept(permitted, plaintext))
+            .map_err(|error| Error { message: format!("{error} (task {task})"), ..error })
     }
 
     /// Gives up a plaintext only if it is the one that was permitted.

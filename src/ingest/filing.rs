@@ -7,8 +7,8 @@ use super::erased;
 use crate::error::Result;
 use crate::fleet::Parcel;
 use crate::ledger::{Draft, Record};
-use crate::model::{Chunk, Fact, Id, Name, Peer, State, Time};
-use crate::store::{Store, Writer};
+use crate::model::{Chunk, Fact, FileRole, Id, Name, Peer, State};
+use crate::store::{Erasure, Store, Writer};
 
 /// Appends a host's records. `set_apart` gives the id for its copy of a task that is another's.
 pub(crate) fn file(
@@ -79,19 +79,15 @@ fn leave_out_erased(store: &Store, parcels: &mut [Parcel], ids: &HashMap<Id, Id>
     }
     let mut cutoffs = HashMap::new();
     for (task, kin) in kin {
-        cutoffs.extend(erased::covering(store, task, kin)?.map(|erasure| (task, erasure.until)));
+        cutoffs.extend(erased::covering(store, task, kin)?.map(|erasure| (task, erasure)));
     }
 
-    // Backwards, since it is the sighting after a chunk that says when the chunk starts.
-    let mut starts = HashMap::<Id, Time>::new();
-    for Parcel { record, detail, sealed, .. } in parcels.iter_mut().rev() {
-        let Some(&until) = record.task().and_then(|task| cutoffs.get(&task)) else { continue };
+    for Parcel { record, detail, sealed, .. } in parcels {
+        let Some(&erasure) = record.task().and_then(|task| cutoffs.get(&task)) else { continue };
+        let until = erasure.until;
         match (record, detail) {
-            (Record::Sighting(sighting), Some(detail)) => {
-                detail.changes.retain(|change| change.at > until);
-                starts.extend(
-                    sighting.span.filter(|_| sighting.own).map(|(first, _)| (sighting.task, first)),
-                );
+            (Record::Sighting(_), Some(detail)) => {
+                detail.changes.retain(|change| change.at > until)
             }
             (Record::Actions { .. }, Some(detail)) => {
                 detail.actions.retain(|action| action.at > until)
@@ -102,14 +98,19 @@ fn leave_out_erased(store: &Store, parcels: &mut [Parcel], ids: &HashMap<Id, Id>
                 (copy.state, copy.hash, copy.credential) = (State::Erased, None, false);
                 (detail.summary, detail.handoff, *sealed) = (None, None, None);
             }
-            // It is sealed, so its erased lines cannot be parted from any later ones.
-            (Record::Chunk(chunk), _)
-                if starts.remove(&chunk.task).is_none_or(|first| first <= until) =>
-            {
+            (Record::Chunk(chunk), _) if covers(store, erasure, chunk)? => {
                 (chunk.erased, chunk.hash, *sealed) = (true, None, None);
             }
             _ => {}
         }
     }
     Ok(())
+}
+
+/// A chunk is sealed, so its erased lines cannot be parted from any later ones.
+fn covers(store: &Store, erasure: Erasure, chunk: &Chunk) -> Result<bool> {
+    match chunk.role {
+        FileRole::Side => erased::covers_side_file(store, erasure, chunk.file, chunk.since),
+        _ => Ok(chunk.since <= erasure.until),
+    }
 }

@@ -168,10 +168,7 @@ impl<'a> Planner<'a> {
         if log.role != FileRole::Side {
             return Ok(Some(erasure));
         }
-        // A side file has no times inside, so it is either wholly old or wholly new.
-        let is_old =
-            self.store.first_with_key(log.file)?.is_some_and(|first| first.index < erasure.index)
-                || metadata.modified().is_ok_and(|modified| Time::from(modified) <= erasure.at);
+        let is_old = erased::covers_side_file(self.store, erasure, log.file, modified(metadata))?;
         Ok(is_old.then_some(Erasure { until: Time::from_millis(i64::MAX), ..erasure }))
     }
 
@@ -222,6 +219,10 @@ fn log(identified: io::Result<Identified>, found: &Found, sink: &Sink<'_>) -> Op
         Err(_) => sink.count(|report| report.files_skipped += 1),
     }
     None
+}
+
+pub(super) fn modified(metadata: &Metadata) -> Time {
+    metadata.modified().map_or_else(|_| Time::now(), Time::from)
 }
 
 fn restore(log: &mut Log, mark: &Bookmark) -> bool {

@@ -7,12 +7,13 @@ use zstd::zstd_safe::CParameter;
 
 use super::bookmark::{Bookmark, Resume, Stamp};
 use super::drafting::{Drafter, Known};
+use super::erased;
 use super::history::{Standing, line_lengths};
-use super::plan::{Job, Start};
+use super::plan::{Job, Start, modified};
 use super::sink::{Piece, Sink};
 use crate::error::{Error, Result};
 use crate::ledger::{Draft, Record};
-use crate::model::{Chunk, FileRole};
+use crate::model::{Chunk, FileRole, Time};
 use crate::policy::ContentMode;
 use crate::seal::{Label, Sealer};
 use crate::source::{Input, Line, Lines, Observations, PARSER_VERSION};
@@ -43,6 +44,8 @@ struct Progress {
     summed: u64,
     lines: Lines,
     observed: Observations,
+    /// The earliest time among the lines of the latest chunk.
+    earliest: Option<Time>,
 }
 
 /// Why reading stopped.
@@ -100,7 +103,13 @@ impl<'a> Reader<'a> {
         let mut at_end = false;
         while !at_end {
             let is_new = progress.offset >= progress.sealed;
-            let wanted = if is_new { CHUNK } else { CHUNK.min(progress.sealed - progress.offset) };
+            let mut wanted = if is_new { CHUNK } else { progress.sealed - progress.offset };
+            let is_log = job.log.role != FileRole::Side;
+            if self.sink.is_spool && plain && is_log && progress.offset == progress.sealed {
+                let clock = progress.observed.clock();
+                wanted = erased::tail(&job.found.path, progress.offset, clock)?.unwrap_or(CHUNK);
+            }
+            let wanted = wanted.min(CHUNK);
             self.bytes.clear();
             self.bytes.reserve(CHUNK as usize + 1);
             self.bytes.extend(ahead);
@@ -143,6 +152,7 @@ impl<'a> Reader<'a> {
             summed: 0,
             lines: Lines::default(),
             observed: Observations::default(),
+            earliest: None,
         };
         match &job.start {
             Start::Resume(mark) => {
@@ -202,6 +212,7 @@ impl<'a> Reader<'a> {
         }
         let (is_edited, mut edited) = (job.is_edited(), Vec::new());
         let is_side = job.log.role == FileRole::Side;
+        progress.earliest = None;
         let mut parse = || {
             if job.log.parser.is_none() && !is_edited {
                 return;
@@ -210,9 +221,10 @@ impl<'a> Reader<'a> {
                 if let Some(parser) = &mut job.log.parser {
                     line.parse(parser.as_mut(), &mut progress.observed);
                 }
+                let clock = progress.observed.clock();
+                progress.earliest = Some(progress.earliest.unwrap_or(clock).min(clock));
                 // Only a whole line can be masked: a cut could leave half of a secret on each side.
-                let is_erased =
-                    job.erasure.is_some_and(|erased| progress.observed.clock() <= erased.until);
+                let is_erased = job.erasure.is_some_and(|erased| clock <= erased.until);
                 match (mode, line) {
                     _ if !is_edited || is_erased => {}
                     (ContentMode::Masked, Line::Whole(line)) => {
@@ -268,6 +280,10 @@ impl<'a> Reader<'a> {
             version: progress.version,
             offset: progress.offset,
             length: self.bytes.len() as u64,
+            since: match log.role {
+                FileRole::Side => modified(&job.metadata),
+                _ => progress.earliest.unwrap_or(observed.clock()),
+            },
             lines: line_lengths(&self.bytes),
             records: Vec::new(),
             hash: content.as_ref().map(|content| label.hash(content)),

@@ -116,6 +116,7 @@ impl Recorder {
             }
             let erasure = if any_erased { erased::covering(store, task, kin)? } else { None };
             let name = captures[0].task.clone();
+            let since = captures.iter().map(|capture| capture.observed.clock()).min();
             let (records, bytes, mut observed) = join(captures, erasure);
             if held.length == 0 {
                 // A transcript must belong to a task, whatever else its records say.
@@ -134,6 +135,7 @@ impl Recorder {
                 version: 1,
                 offset: held.length,
                 length: bytes.len() as u64,
+                since: since.unwrap_or_default(),
                 lines: Vec::new(),
                 records,
                 hash: content.as_ref().map(|content| label.hash(content)),

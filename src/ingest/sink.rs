@@ -34,6 +34,8 @@ pub(super) struct Piece {
 pub(super) struct Sink<'a> {
     pub observer: &'a dyn Observer,
     pub policy_version: u32,
+    /// The entries are for a centre.
+    pub is_spool: bool,
     pile: Mutex<(Vec<Piece>, usize)>,
     desk: Mutex<Desk>,
     report: Mutex<Report>,
@@ -59,11 +61,13 @@ impl<'a> Sink<'a> {
         observer: &'a dyn Observer,
     ) -> Self {
         let (comparer, growth, again, broken) = Default::default();
+        let is_spool = vault.centre().is_some();
         let desk =
             Desk { vault, bookmarks, comparer, growth, next_index: Instant::now(), again, broken };
         Self {
             observer,
             policy_version,
+            is_spool,
             pile: Mutex::default(),
             desk: Mutex::new(desk),
             report: Mutex::default(),

@@ -8,7 +8,7 @@ use crate::fleet::Parcel;
 use crate::ledger::{Detail, Record};
 use crate::model::{Actor, Event, Id, Name, State};
 use crate::policy::{ContentMode, Project, SummaryMode, UNASSIGNED};
-use crate::redact::{Clear, Redactor};
+use crate::redact::Clear;
 
 /// Redacts every clear string again, and drops what policy says not to store. `veil` gives a name
 /// to a project whose own is not fit to be in the clear.
@@ -23,9 +23,7 @@ pub(crate) fn vet(
     for Parcel { record, .. } in parcels.iter_mut() {
         let Some((task, name)) = record.task().zip(record.project_mut()) else { continue };
         projects.entry(name.clone()).or_insert_with(|| {
-            let plain = Redactor::default();
-            let is_fit =
-                plain.identifier(name.as_str()) == *name || plain.label(name.as_str()) == *name;
+            let is_fit = policy.name(name.as_str()) == *name;
             Project {
                 name: if is_fit { name.clone() } else { veil(name) },
                 ..policy.project(name.clone())

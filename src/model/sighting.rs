@@ -103,7 +103,7 @@ vocabulary! {
 }
 
 /// A setting's value from some time on.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Change {
     /// When the log first shows it.
     pub at: Time,

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Digest, Id, is_default};
+use super::{Digest, Id, Time, is_default};
 use crate::redact::Clear;
 
 /// A stretch of a source file.
@@ -24,6 +24,8 @@ pub struct Chunk {
     pub offset: u64,
     /// How many bytes it has.
     pub length: u64,
+    /// The earliest time among its lines; for a side file, when that was written.
+    pub since: Time,
     /// The lengths of its first lines, by which it is known again without a digest of its text.
     pub lines: Vec<u32>,
     /// The coordinates of its records, if they were picked out of a stream.

@@ -8,6 +8,7 @@ use crate::erasure::{Doomed, Judge};
 use crate::error::{Error, Result};
 use crate::gate::{Erased, Intent};
 use crate::ledger::Remains;
+use crate::lookup;
 use crate::model::{Act, Id, Time};
 use crate::policy::{Ability, Policy};
 use crate::redact::Clear;
@@ -131,9 +132,12 @@ impl Erase {
     /// What it would do, as things stand.
     pub fn preview(&self, session: &Session<'_>) -> Result<Preview> {
         session.vault.catch_up()?;
-        let task = session.find(&self.task, Ability::List)?;
+        let root = match lookup::stray(session.vault.store(), &self.task)? {
+            Some(root) => root,
+            None => session.find(&self.task, Ability::List)?.root,
+        };
         session.judging(None, |judge| {
-            let trees = judge.erasure(&task, self.forks)?;
+            let trees = judge.erasure(root, self.forks)?;
             Ok(Preview { remains: judge.remains(&trees)?, trees })
         })
     }

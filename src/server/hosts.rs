@@ -1,6 +1,7 @@
 //! The two routes that recording hosts use.
 
-use std::sync::Arc;
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
 use axum::Extension;
@@ -9,7 +10,7 @@ use axum::extract::State;
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::Response;
 use base64::prelude::{BASE64_STANDARD, Engine};
-use tokio::sync::Semaphore;
+use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio::time::timeout;
 
 use super::App;
@@ -18,18 +19,49 @@ use super::routes::Call;
 use crate::error::{Error, ErrorKind, Result};
 use crate::fleet::{Acknowledgement, BATCH_HEADER, Join};
 use crate::gate::Origin;
+use crate::model::Name;
+use crate::sync;
 
-/// Keeps hosts from crowding reviewers out.
+/// A longer batch holds an unusually large value.
+const ORDINARY_BYTES: u64 = 16 << 20;
+
+/// Keeps hosts from crowding out reviewers, or one another.
 pub(super) struct Intake {
-    /// KiB of batches that are held in memory.
+    /// Each host has one batch under way at most.
+    turns: Mutex<HashMap<Name, Weak<Semaphore>>>,
+    /// KiB of ordinary batches that are held in memory.
     room: Semaphore,
+    /// Any other waits here, where it holds no ordinary one up.
+    siding: Semaphore,
     /// One batch is vetted while another is written.
     workers: Semaphore,
 }
 
 impl Default for Intake {
     fn default() -> Self {
-        Self { room: Semaphore::new(320 << 10), workers: Semaphore::new(2) }
+        let [room, siding, workers] = [256 << 10, 1, 2].map(Semaphore::new);
+        Self { turns: Mutex::default(), room, siding, workers }
+    }
+}
+
+impl Intake {
+    fn turn(&self, host: &Name) -> Arc<Semaphore> {
+        let mut turns = sync::lock(&self.turns);
+        turns.retain(|_, turn| turn.strong_count() > 0);
+        turns.get(host).and_then(Weak::upgrade).unwrap_or_else(|| {
+            let turn = Arc::new(Semaphore::new(1));
+            turns.insert(host.clone(), Arc::downgrade(&turn));
+            turn
+        })
+    }
+
+    /// Waits until a batch of this length may be read into memory.
+    async fn make_room(&self, length: u64) -> Result<SemaphorePermit<'_>> {
+        let permit = match length {
+            ..=ORDINARY_BYTES => self.room.acquire_many((length >> 10) as u32).await,
+            _ => self.siding.acquire().await,
+        };
+        permit.map_err(Error::failed)
     }
 }
 
@@ -67,7 +99,8 @@ async fn take(app: &Arc<App>, origin: Origin, note: String, body: Body) -> Resul
     drop(worker);
 
     let length = announced.length();
-    let _room = app.intake.room.acquire_many((length >> 10) as u32).await.map_err(Error::failed)?;
+    let _turn = app.intake.turn(announced.host()).acquire_owned().await.map_err(Error::failed)?;
+    let _room = app.intake.make_room(length).await?;
     // One byte more shows a body that is too long, which is refused as any altered one is.
     let body =
         timeout(Duration::from_secs(60 + length / SLOWEST), to_bytes(body, length as usize + 1))

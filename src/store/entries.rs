@@ -159,7 +159,7 @@ impl Store {
 
     /// The tasks that hold an entry with this key.
     pub fn holders(&self, key: Id) -> Result<Vec<Id>> {
-        self.all("SELECT task FROM ledger WHERE key = ?", [key], value)
+        self.all("SELECT task FROM ledger WHERE key = ? AND +task NOT NULL", [key], value)
     }
 
     /// Hands over a file's chunks from the latest back, for as long as `each` asks for more.

@@ -20,15 +20,17 @@ impl Store {
         self.scan(sql, [], |row| each(entries::entry(row)?).map(|()| true))
     }
 
-    /// The tasks that hold an entry with this key, and came from this host or else from none.
+    /// The tasks that hold a message to or from the user with this key, and came from this host
+    /// or else from none.
     pub fn holders_on(&self, host: Option<&Name>, key: Id) -> Result<Vec<Id>> {
-        let sql = "SELECT task FROM ledger WHERE key = ? AND leaf ->> '$.host' IS ?";
+        let sql = "SELECT task FROM ledger WHERE key = ? AND leaf ->> '$.host' IS ?
+                   AND leaf ->> '$.record.message.peer' = 'user'";
         self.all(sql, (key, host.map(Name::as_str)), value)
     }
 
     /// The tasks that hold an entry with the same key as this one, and came from somewhere else.
     pub fn holders_elsewhere(&self, leaf: &Leaf) -> Result<Vec<Id>> {
-        let sql = "SELECT task FROM ledger WHERE key = ? AND leaf ->> '$.host' IS NOT ?";
+        let sql = "SELECT task FROM ledger WHERE key = ? AND +task NOT NULL AND leaf ->> '$.host' IS NOT ?";
         self.all(sql, (leaf.record.key(), leaf.host.as_ref().map(Name::as_str)), value)
     }
 

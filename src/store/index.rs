@@ -1,6 +1,6 @@
 //! The index tables, which hold what [`link`] makes of the ledger.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use rusqlite::params_from_iter;
 use serde::Serialize;
@@ -93,11 +93,12 @@ impl Store {
         Ok(self.first(sql, [self.indexed()?], value)?.flatten())
     }
 
-    /// Loads a task's family, as far as entries before `limit` tell of it.
+    /// Loads a task's family, as far as entries before `limit` tell of it. Every member gives the
+    /// same entries in the same order, so that `verify` links contradictory ones as indexing did.
     pub fn family(&self, task: Id, limit: u64) -> Result<Family> {
         let sql = "SELECT idx, leaf, detail FROM ledger
                    WHERE task = ? AND kind IN ('sighting', 'message', 'comparisons') AND +idx < ?";
-        let mut family = Family { members: BTreeSet::from([task]), entries: Vec::new() };
+        let (mut members, mut entries) = (BTreeSet::from([task]), BTreeMap::new());
         let mut unread = vec![task];
         while let Some(task) = unread.pop() {
             let mut own =
@@ -114,10 +115,10 @@ impl Store {
                     related.extend(self.holders_on(leaf.host.as_ref(), copy.key)?);
                 }
             }
-            unread.extend(related.into_iter().filter(|other| family.members.insert(*other)));
-            family.entries.extend(own);
+            unread.extend(related.into_iter().filter(|other| members.insert(*other)));
+            entries.insert(task, own);
         }
-        Ok(family)
+        Ok(Family { members, entries: entries.into_values().flatten().collect() })
     }
 
     pub(super) fn stored_rows(&self, members: &BTreeSet<Id>) -> Result<HashSet<IndexRow>> {

@@ -159,6 +159,10 @@ impl Permitted {
         self.entry.index
     }
 
+    pub fn task(&self) -> Id {
+        self.claim.task
+    }
+
     /// The key that it is sealed to, and the age file.
     pub fn file(&self) -> (u32, &[u8]) {
         (self.generation, &self.file)

@@ -52,7 +52,7 @@ fn done(id: u32, task: &str) -> Value {
     reply(id, json!({ "kind": "status-update", "taskId": task, "status": status }))
 }
 
-fn ingest(sandbox: &Sandbox, records: &[Value]) {
+pub fn ingest(sandbox: &Sandbox, records: &[Value]) {
     sandbox.write(
         "a2a.jsonl",
         records.iter().map(|record| format!("{record}\r\n")).collect::<String>(),
@@ -60,7 +60,7 @@ fn ingest(sandbox: &Sandbox, records: &[Value]) {
     sandbox.ok("ingest a2a.jsonl");
 }
 
-fn delegation() -> Vec<Value> {
+pub fn delegation() -> Vec<Value> {
     let plan = ask(1, "Plan it.", json!({}));
     let dig = ask(2, "Dig.", json!({ "referenceTaskIds": ["planner"] }));
     vec![

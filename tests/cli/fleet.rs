@@ -4,6 +4,7 @@ use std::fs;
 use std::thread::sleep;
 use std::time::Duration;
 
+use crate::a2a;
 use crate::support::*;
 
 #[test]
@@ -168,6 +169,73 @@ fn erased_text_does_not_come_back_from_any_host() {
     }
     assert_eq!(centre.sealed_rows(), 0);
     assert!(!centre.leaks("invoices"));
+    centre.ok("verify --deep --identity key");
+}
+
+#[test]
+fn an_erased_session_that_is_resumed_or_forked_on_a_host_keeps_only_its_later_turns() {
+    let centre = Sandbox::new();
+    let server = Server::start(&centre);
+    let host = centre.host("laptop", &server.url);
+    let push = |logs: &[Log]| drop((host.ingest(logs), host.ok("push")));
+    let mut session = Claude::session(9);
+    push(&[session.user("Audit the invoices.").reply("Done.").log()]);
+    centre.ok(&format!("erase {} --reason test --identity key --yes", session.id));
+
+    // A fork opens with its own time, and then repeats history.
+    let (fork, mut opening) = (session.fork(11).log(), Log::new("", String::new()));
+    let at = "2099-01-01T00:00:00.000Z";
+    opening.push(&json!({ "type": "queue-operation", "timestamp": at, "sessionId": fork.id }));
+    push(&[fork.holding([opening.bytes, fork.bytes.clone()].concat())]);
+    assert_eq!(centre.sealed_rows(), 0);
+
+    let mut log = session.log();
+    let before = log.bytes.len();
+    log.push(&json!({ "type": "last-prompt", "lastPrompt": "Audit the invoices." }));
+    let later = session.user("Now the refunds.").reply("Done too.").log().bytes.split_off(before);
+    log.bytes.extend(&later);
+    // A file's time is coarser than the clock.
+    sleep(Duration::from_millis(20));
+    push(&[log, session.side_file("/tool-results/refunds.txt", "None are due.")]);
+    assert_eq!(centre.transcript(&session.id), later);
+    let sides = having(items(&centre.show(&session.id)["files"]), "role", "side");
+    assert_has(&sides[0], json!({ "exact": true }));
+    centre.ok("verify --deep --identity key");
+}
+
+#[test]
+fn a_host_that_joins_afresh_adds_only_a_version_of_each_log() {
+    let (centre, logs) = (Sandbox::new(), sample::all());
+    let server = Server::start(&centre);
+    let [before, after] = [(); 2].map(|()| {
+        let host = centre.host("laptop", &server.url);
+        host.ingest(&logs);
+        a2a::ingest(&host, &a2a::delegation());
+        host.ok("push");
+        centre.ok("host remove laptop --identity key");
+        let ids = column(&centre.rows("list"), "id");
+        let mut tasks: Vec<_> = ids.iter().map(|id| centre.show(id)).collect();
+        tasks.iter_mut().for_each(|task| drop(task["files"].take()));
+        tasks
+    });
+    assert_same(&after, &before, "pushed again");
+    assert_eq!(centre.transcript(&logs[3].id), logs[3].bytes);
+}
+
+#[test]
+fn a_projects_name_is_held_to_todays_policy_unless_the_centre_has_it() {
+    let centre = Sandbox::new();
+    let server = Server::start(&centre);
+    let host = centre.host("laptop", &server.url);
+    host.ingest(&sample::codex());
+    host.ok("push");
+    host.ingest(&sample::claude());
+    host.ingest(&[Codex::root(3).prompt("Fix the cart.").log()]);
+    centre.apply("[defaults]\nredact = ['billing', 'shop']");
+    host.ok("push");
+    let tasks = centre.rows("list");
+    assert_eq!(having(&tasks, "project", "shop").len(), 3);
+    assert!(!centre.ok("list --json").contains("billing"));
     centre.ok("verify --deep --identity key");
 }
 

@@ -1,8 +1,12 @@
 //! Hosts whose users have their host key, and batches that were meddled with on the way.
 
-use audit_vault::fleet::{BATCH_HEADER, Batch};
-use audit_vault::ledger::{SigningKey, Statement};
-use audit_vault::model::Digest;
+use std::collections::BTreeSet;
+use std::io::Write;
+use std::net::TcpStream;
+
+use audit_vault::fleet::{BATCH_HEADER, Batch, MOST_BATCH_BYTES, Parcel};
+use audit_vault::ledger::{Checkpoint, Push, Record, SigningKey, Statement};
+use audit_vault::model::{Digest, Id};
 use base64::prelude::{BASE64_STANDARD, Engine};
 
 use crate::support::*;
@@ -48,17 +52,33 @@ impl Captured {
         Self { note: self.note.clone(), body: [&body, rest].concat() }
     }
 
+    /// Has `edit` go over each record.
+    fn with(&self, edit: impl FnMut(&mut Parcel) -> bool) -> Self {
+        let (mut parcels, mut body) = (Parcel::read_all(&self.body).unwrap(), Vec::new());
+        parcels.retain_mut(edit);
+        parcels.iter().for_each(|parcel| parcel.write(&mut body).unwrap());
+        Self { note: self.note.clone(), body }
+    }
+
     fn signed_by(self, host: &Sandbox) -> Self {
+        self.signed_as(host, |_| ())
+    }
+
+    fn signed_as(self, host: &Sandbox, edit: impl FnOnce(&mut Batch)) -> Self {
         let file: toml::Table = toml::from_slice(&host.read("vault/host.key")).unwrap();
         let [secret, public] = ["secret", "public"].map(|field| file[field].as_str().unwrap());
         let (length, digest) = (self.body.len() as u64, Digest::of(&[&self.body]));
-        let batch = Batch { length, digest, ..Batch::unchecked(&self.note).unwrap() };
+        let mut batch = Batch { length, digest, ..Batch::unchecked(&self.note).unwrap() };
+        edit(&mut batch);
         Self { note: SigningKey::from_parts(secret, public).unwrap().sign(&batch).unwrap(), ..self }
     }
 
+    fn header(&self) -> String {
+        format!("{BATCH_HEADER}: {}\r\n", BASE64_STANDARD.encode(&self.note))
+    }
+
     fn send(&self, server: &Server<'_>) -> u16 {
-        let header = format!("{BATCH_HEADER}: {}\r\n", BASE64_STANDARD.encode(&self.note));
-        server.send("POST /v1/push", &header, &self.body).0
+        server.send("POST /v1/push", &self.header(), &self.body).0
     }
 }
 
@@ -160,4 +180,91 @@ fn a_hosts_mandate_does_not_pass_for_the_centres_charter() {
     centre
         .run(&format!("erase {} --reason test --identity key --yes", sample::codex()[0].id))
         .exits(4);
+}
+
+#[test]
+fn records_with_scrambled_ids_leave_the_centre_able_to_verify_export_and_erase() {
+    let (centre, mut random) = (Sandbox::new(), fastrand::Rng::with_seed(7));
+    let server = Server::start(&centre);
+    let wire = Wire::to(&server.url);
+    let host = centre.host("laptop", &wire.url);
+    host.ingest(&sample::all());
+    let batch = Captured::from(&host, &wire, &server);
+    let words = String::from_utf8_lossy(&batch.body).into_owned();
+    let ids: BTreeSet<Id> = words.split('"').filter_map(|word| word.parse().ok()).collect();
+    let own_key = Push::key(&"laptop".parse().unwrap());
+
+    let (mut from, mut taken) = (Batch::unchecked(&batch.note).unwrap().from, 0);
+    for round in 0..100 {
+        let fresh = |id: &Id| id.child(round.to_string());
+        let scrambled = batch.with(|parcel| {
+            let json = serde_json::to_string(&parcel.record).unwrap();
+            let words = json.split('"').map(|word| match (word.parse(), random.u8(..40)) {
+                (Err(_), _) => word.to_owned(),
+                (Ok(_), 0) => own_key.to_string(),
+                (Ok(_), 1..6) => fresh(random.choice(&ids).unwrap()).to_string(),
+                (Ok(id), _) => fresh(&id).to_string(),
+            });
+            parcel.record = serde_json::from_str(&words.collect::<Vec<_>>().join("\"")).unwrap();
+            // That id would join every round's tasks into one family.
+            !parcel.record.tasks_mut().into_iter().any(|task| *task == own_key)
+        });
+        let to = Checkpoint { size: from.size + 1, ..from };
+        let signed = scrambled.signed_as(&host, |batch| (batch.from, batch.to) = (from, to));
+        if signed.send(&server) == 200 {
+            (from, taken) = (to, taken + 1);
+        }
+    }
+    assert!(taken > 50, "{taken}");
+    for line in ["verify", "list", "status", "export --format html", "export --format ocsf"] {
+        centre.ok(line);
+    }
+    centre.apply("[defaults]\nretain = '1s'");
+    centre.ok("prune --identity key --yes");
+    centre.ok("verify");
+}
+
+#[test]
+fn a_value_that_opens_for_no_task_can_be_erased_so_that_rotation_ends() {
+    let centre = Sandbox::new();
+    let server = Server::start(&centre);
+    let wire = Wire::to(&server.url);
+    let host = centre.host("laptop", &wire.url);
+    host.ingest(&sample::codex()[..1]);
+    let mut stray = None;
+    let batch = Captured::from(&host, &wire, &server).with(|parcel| {
+        let Record::Chunk(chunk) = &parcel.record else { return false };
+        (stray, parcel.sealed) = (Some(chunk.task), Some(b"not an age file".to_vec()));
+        true
+    });
+    assert_eq!(batch.signed_by(&host).send(&server), 200);
+    centre.ok("host remove laptop --identity key");
+
+    let (stray, rotate) = (stray.unwrap(), "key rotate --identity key --yes");
+    assert!(centre.run(rotate).exits(4).stderr.contains(&format!("task {stray}")));
+    centre.ok(&format!("erase {stray} --reason test --identity key --yes"));
+    assert_eq!(centre.row(rotate)["retired"], json!([0]));
+    centre.ok("verify --deep --identity key");
+}
+
+#[test]
+fn a_host_that_stalls_holds_no_other_up() {
+    let centre = Sandbox::new();
+    let server = Server::start(&centre);
+    let wire = Wire::to(&server.url);
+    let [slow, other] = ["slow", "other"].map(|name| centre.host(name, &wire.url));
+    slow.ingest(&sample::codex());
+    let batch = Captured::from(&slow, &wire, &server);
+    let stall = |length| {
+        let header = batch.with(|_| true).signed_as(&slow, |batch| batch.length = length).header();
+        let mut stream = TcpStream::connect(server.url.strip_prefix("http://").unwrap()).unwrap();
+        write!(stream, "POST /v1/push HTTP/1.0\r\n{header}Content-Length: {length}\r\n\r\n")
+            .unwrap();
+        stream
+    };
+    let lengths = [MOST_BATCH_BYTES; 2].into_iter().chain([16 << 20; 17]);
+    let _stalled: Vec<_> = lengths.map(stall).collect();
+    other.ingest(&sample::claude());
+    other.ok("push");
+    assert_eq!(column(&centre.rows("list"), "host"), ["other"; 2]);
 }
