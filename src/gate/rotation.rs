@@ -59,6 +59,8 @@ pub struct Rotated {
     pub generation: u32,
     /// How many values this run resealed.
     pub resealed: u64,
+    /// How many of them had been recorded in a form that does not open.
+    pub worthless: u64,
     /// The keys that it retired.
     pub retired: Vec<u32>,
     /// The older keys that something still needs.
@@ -120,16 +122,17 @@ impl<'a> Rotation<'a> {
         let (gate, vault, generation) = (self.gate, self.vault, self.plan.generation);
         let start = self.announce()?;
         let mut pass = self.reseal(start, progress)?;
-        let mut resealed = pass.resealed;
+        let (mut resealed, mut worthless) = (pass.resealed, pass.worthless);
         let _turn = vault.take_turn(|| progress(Progress::Waiting))?;
         if vault.store().count_stale(generation)? > pass.unreadable {
             pass = self.reseal(self.begin()?, progress)?;
             resealed += pass.resealed;
+            worthless += pass.worthless;
         }
         if let Some(fault) = pass.fault {
             let values = counted(pass.unreadable, "value");
             let error = Error::unverified(format!("{values} could not be resealed, so no key was retired: {fault}"))
-                .hint("if `vault verify` fails, restore a backup; if not, it was recorded so, and its task must be erased; then rotate again");
+                .hint("restore a backup, or erase the task of the entry that `vault verify` names; then rotate again");
             return Err(gate.refuse(
                 vault,
                 &gate.operator(),
@@ -150,7 +153,7 @@ impl<'a> Rotation<'a> {
         flush(vault, &|_| ()).and_then(|_| finish_purging(vault)).map_err(|error| {
             unpurged("the key is rotated, but old ciphertext remains in the bucket", error)
         })?;
-        Ok(Rotated { generation, resealed, retired, kept, kept_for })
+        Ok(Rotated { generation, resealed, worthless, retired, kept, kept_for })
     }
 
     /// Opens the hearing that starts the rotation, with any new key in its charter.

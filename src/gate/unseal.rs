@@ -74,6 +74,16 @@ impl Keyring {
             .map_err(|error| Error { message: format!("{error} (task {task})"), ..error })
     }
 
+    /// Wraps all that can be had of a value that never opened, so that it can be resealed. The
+    /// label has a fresh salt, so the result never opens either.
+    pub fn salvage(&self, permitted: Permitted) -> Unsealed {
+        let content = self.identities.decrypt(&permitted);
+        let content = content.unwrap_or_else(|_| permitted.file().1.to_vec());
+        let (entry, claim) = permitted.into_claim();
+        let key = entry.leaf.record.key().unwrap_or_default();
+        Unsealed { label: Label::new(claim.task, &claim.project, key), entry, content }
+    }
+
     /// Gives up a plaintext only if it is the one that was permitted.
     fn accept(&self, permitted: Permitted, mut content: Vec<u8>) -> Result<Unsealed> {
         let (entry, claim) = permitted.into_claim();

@@ -144,6 +144,26 @@ fn the_centre_redacts_what_a_host_did_not() {
 }
 
 #[test]
+fn a_value_that_does_not_open_keeps_no_key_from_being_retired() {
+    for (old, new) in [("age-encryption.org/v1", "age-encryption.org/v9"), ("billing", "bidding")] {
+        let centre = Sandbox::with(&sample::codex());
+        let server = Server::start(&centre);
+        let wire = Wire::to(&server.url);
+        let host = centre.host("laptop", &wire.url);
+        host.ingest(&sample::claude());
+        let batch = Captured::from(&host, &wire, &server).edited(old, new);
+        assert_eq!(batch.signed_by(&host).send(&server), 200);
+
+        centre.ok("host remove laptop --identity key");
+        let rotated = centre.row("key rotate --identity key --yes");
+        assert!(rotated["retired"] == json!([0]) && rotated["worthless"] != 0, "{rotated}");
+        centre.ok("verify");
+        centre.fails(4, &format!("open {} --reason test --identity key", sample::claude()[1].id));
+        assert_eq!(centre.open(&sample::codex()[0].id)[0]["text"], "Fix the checkout.");
+    }
+}
+
+#[test]
 fn no_host_alters_anothers_tasks() {
     let centre = Sandbox::new();
     let server = Server::start(&centre);

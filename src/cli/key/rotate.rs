@@ -72,6 +72,12 @@ fn print_done(out: &mut Output, done: &Rotated) -> Result<()> {
         counted(done.resealed, "value"),
         done.generation
     ))?;
+    if done.worthless > 0 {
+        out.line(format_args!(
+            "{} had been recorded in a form that does not open. `vault verify --deep` names the first.",
+            counted(done.worthless, "value")
+        ))?;
+    }
     for key in &done.retired {
         out.line(format_args!("Retired key {key}."))?;
     }

@@ -30,6 +30,8 @@ pub(super) struct Tally {
     /// The last value that a worker has taken on.
     taken: Option<Stale>,
     pub resealed: u64,
+    /// How many of those never opened.
+    pub worthless: u64,
     /// A damaged value does not keep the others under the old key.
     pub unreadable: u64,
     pub fault: Option<Error>,
@@ -72,7 +74,8 @@ impl<'a> Pass<'a> {
             let indexes: Vec<_> = batch.iter().map(|stale| stale.index).collect();
             let mut replacements = Vec::new();
             for permitted in self.permit.take_each(vault, indexes.iter().copied()) {
-                match permitted.and_then(|it| it.map(|it| self.replacement(it)).transpose()) {
+                match permitted.and_then(|it| it.map(|it| self.replacement(vault, it)).transpose())
+                {
                     Ok(replacement) => replacements.extend(replacement),
                     Err(error) if error.kind == ErrorKind::Unverified => {
                         let mut tally = sync::lock(&self.tally);
@@ -100,8 +103,18 @@ impl<'a> Pass<'a> {
     }
 
     /// The label is kept, salt and all, so the entry's hash still holds.
-    fn replacement(&self, permitted: Permitted) -> Result<Replacement> {
-        let (index, unsealed) = (permitted.index(), self.keyring.unseal(permitted)?);
+    fn replacement(&self, vault: &Vault, permitted: Permitted) -> Result<Replacement> {
+        let index = permitted.index();
+        let unsealed = self.keyring.unseal(permitted).or_else(|error| {
+            if error.kind != ErrorKind::Unverified {
+                return Err(error);
+            }
+            // It is as it was recorded, and no recorder may keep a key from being retired.
+            let again = self.permit.take_each(vault, [index]).next().transpose()?;
+            let permitted = again.flatten().ok_or(error)?;
+            sync::lock(&self.tally).worthless += 1;
+            Ok(self.keyring.salvage(permitted))
+        })?;
         Ok(Replacement::new(index, self.sealer.seal(&unsealed.label, &unsealed.content)?))
     }
 
