@@ -91,7 +91,11 @@ impl Vault {
                 "{} already exists, and a vault is never overwritten",
                 path.display()
             ))
-            .hint("use that vault, or name another folder with --vault")),
+            .hint(if Self::exists_in(folder) {
+                "use that vault, or name another folder with --vault"
+            } else {
+                "put its vault.db back; or remove the folder, if it is left from an `init` or `join` that did not finish"
+            })),
             None => Ok(()),
         }
     }

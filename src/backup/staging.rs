@@ -1,4 +1,4 @@
-//! Where a backup or a restored vault is put together.
+//! Where a backup, a restored vault or a file that the user named is put together.
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
@@ -26,6 +26,14 @@ impl Staging {
             fs::remove_file(&left).or_else(|_| fs::remove_dir_all(&left)).at(&left)?;
         }
         Ok(Self { path, _turn: turn })
+    }
+
+    /// For a file that is to go in a folder which exists.
+    pub fn beside(file: &Path) -> Result<Self> {
+        let place = std::path::absolute(file)?;
+        // Staging would make the folder, perhaps where a disk should have been mounted.
+        place.parent().map(fs::metadata).transpose().at(file)?;
+        Self::new(place.with_added_extension("vault-partial"))
     }
 
     pub fn path(&self) -> &Path {

@@ -12,6 +12,7 @@ use super::prompt::{self, Terminal};
 use super::remote::{self, Remote};
 use crate::error::{AtPath, Error, Result};
 use crate::gate::{Gate, Intent, Lock};
+use crate::model::Act;
 use crate::ops::{Operation, Session, TestPolicy};
 use crate::text;
 use crate::vault::Vault;
@@ -138,7 +139,8 @@ impl Context {
         operation: &O,
         mut print: impl FnMut(&mut Output, O::Item) -> Result<()>,
     ) -> Result<u64> {
-        let (mut out, mut count) = (Output::new(), 0);
+        let only_reads = operation.intent().is_none_or(|intent| intent.action == Act::Open);
+        let (mut out, mut count) = (if only_reads { Output::listing() } else { Output::new() }, 0);
         let ran = self.run(operation, |item| {
             count += 1;
             if self.json { out.json(&item) } else { print(&mut out, item) }

@@ -1,20 +1,19 @@
 //! `vault open`
 
-use std::fs::File;
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, IsTerminal};
 use std::path::{Component, Path, PathBuf};
 
 use console::Style;
 
 use super::context::Context;
-use super::output::{Output, counted, note};
+use super::output::{Output, OutputFile, counted, note};
 use super::prompt;
 use super::show::{ends, marks};
 use crate::error::{AtPath, Error, Result};
 use crate::gate::{FilePart, Files, Opened};
-use crate::model::{Digest, Id, State};
+use crate::model::{Id, State};
 use crate::ops;
-use crate::os::{self, PendingFile};
+use crate::os;
 use crate::text::escape;
 
 const INEXACT: &str =
@@ -115,26 +114,25 @@ fn print_files(context: &Context, request: &ops::OpenFiles) -> Result<()> {
 
 fn write_files(context: &Context, request: &ops::OpenFiles, folder: &Path) -> Result<()> {
     let (mut written, mut masked) = (Vec::new(), false);
-    let mut close = |open: Option<(Id, PathBuf, PendingFile)>| -> Result<()> {
-        let Some((_, path, file)) = open else { return Ok(()) };
+    let mut close = |open: Option<(Id, OutputFile)>| -> Result<()> {
+        let Some((_, file)) = open else { return Ok(()) };
         // A sweep may have left some of a tree's files.
-        if !is_same(file.path(), &path) {
-            file.create(&path).at(&path).map_err(|error| {
-                error.hint("nothing is overwritten; name another folder with --out")
-            })?;
-        }
+        let path = file.finish_new().map_err(|error| match error.hint {
+            None => error.hint("nothing is overwritten; name another folder with --out"),
+            Some(_) => error,
+        })?;
         written.push(path.to_string_lossy().into_owned());
         Ok(())
     };
-    let mut open: Option<(Id, PathBuf, PendingFile)> = None;
+    let mut open: Option<(Id, OutputFile)> = None;
     context.run(request, |part| {
         masked |= part.masked;
-        close(open.take_if(|(file, ..)| *file != part.file))?;
-        let (_, path, file) = match &mut open {
+        close(open.take_if(|(file, _)| *file != part.file))?;
+        let (_, file) = match &mut open {
             Some(open) => open,
-            None => open.insert(begin(folder, &part)?),
+            None => open.insert((part.file, begin(folder, &part)?)),
         };
-        file.write_all(&part.bytes.0).at(path)
+        file.write(&part.bytes.0)
     })?;
     close(open)?;
     if masked {
@@ -146,12 +144,7 @@ fn write_files(context: &Context, request: &ops::OpenFiles, folder: &Path) -> Re
     })
 }
 
-fn is_same(ours: &Path, theirs: &Path) -> bool {
-    let digest = |path| File::open(path).and_then(|file| Digest::of_copy(file, io::sink()));
-    theirs.is_file() && matches!((digest(ours), digest(theirs)), (Ok(a), Ok(b)) if a == b)
-}
-
-fn begin(folder: &Path, part: &FilePart) -> Result<(Id, PathBuf, PendingFile)> {
+fn begin(folder: &Path, part: &FilePart) -> Result<OutputFile> {
     let name = Path::new(&part.name);
     if part.name.is_empty() || !name.components().all(|step| matches!(step, Component::Normal(_))) {
         return Err(Error::failed(format!(
@@ -161,6 +154,5 @@ fn begin(folder: &Path, part: &FilePart) -> Result<(Id, PathBuf, PendingFile)> {
     }
     let path = folder.join(name);
     os::create_folders(path.parent().unwrap_or(folder)).at(folder)?;
-    let file = PendingFile::beside(&path).at(&path)?;
-    Ok((part.file, path, file))
+    OutputFile::new(&path)
 }

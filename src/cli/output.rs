@@ -1,6 +1,7 @@
 //! Printing. Recorded text is hostile, so all of it goes through here and is escaped.
 
 use std::fmt::Display;
+use std::fs::File;
 use std::io::{self, BufWriter, StdoutLock, Write};
 use std::path::{Path, PathBuf};
 
@@ -8,26 +9,34 @@ use console::{Style, style};
 use serde::Serialize;
 use tabwriter::TabWriter;
 
+use crate::backup::Staging;
 use crate::error::{AtPath, Error, ErrorKind, Result};
+use crate::model::Digest;
 use crate::os::PendingFile;
 pub(super) use crate::text::counted;
 use crate::text::{escape, escape_json};
 
 /// Standard output.
 pub(super) struct Output {
-    out: BufWriter<StdoutLock<'static>>,
+    out: BufWriter<Pipe>,
     /// Rows that are waiting to be lined up.
     table: TabWriter<Vec<u8>>,
     rows: usize,
 }
 
 impl Output {
+    /// If its reader goes, the rest is dropped: `| head` must not stop the work that follows.
     pub fn new() -> Self {
-        Self {
-            out: BufWriter::with_capacity(64 << 10, io::stdout().lock()),
-            table: new_table(),
-            rows: 0,
-        }
+        Self::over(Pipe { out: io::stdout().lock(), needs_reader: false })
+    }
+
+    /// For a command that does nothing but print. Fails with [`ErrorKind::Closed`] if its reader goes.
+    pub fn listing() -> Self {
+        Self::over(Pipe { out: io::stdout().lock(), needs_reader: true })
+    }
+
+    fn over(pipe: Pipe) -> Self {
+        Self { out: BufWriter::with_capacity(64 << 10, pipe), table: new_table(), rows: 0 }
     }
 
     /// Prints one value, as JSON if that was asked for and else with `print`.
@@ -116,6 +125,34 @@ impl Output {
     }
 }
 
+struct Pipe {
+    out: StdoutLock<'static>,
+    needs_reader: bool,
+}
+
+impl Pipe {
+    fn forgive<T>(&self, written: io::Result<T>, instead: T) -> io::Result<T> {
+        match written {
+            Err(error) if error.kind() == io::ErrorKind::BrokenPipe && !self.needs_reader => {
+                Ok(instead)
+            }
+            written => written,
+        }
+    }
+}
+
+impl Write for Pipe {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let written = self.out.write(bytes);
+        self.forgive(written, bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        let flushed = self.out.flush();
+        self.forgive(flushed, ())
+    }
+}
+
 fn new_table() -> TabWriter<Vec<u8>> {
     TabWriter::new(Vec::new()).minwidth(0)
 }
@@ -150,6 +187,8 @@ pub fn report(error: &Error) {
 pub(super) struct OutputFile {
     path: PathBuf,
     pending: PendingFile,
+    /// What a kill leaves may be plain text, so it has a name that shows, and the next run clears it.
+    _staging: Staging,
 }
 
 impl OutputFile {
@@ -160,7 +199,9 @@ impl OutputFile {
             )
             .at(path);
         }
-        Ok(Self { path: path.to_owned(), pending: PendingFile::beside(path).at(path)? })
+        let staging = Staging::beside(path)?;
+        let pending = PendingFile::beside(&staging.path().join("file")).at(path)?;
+        Ok(Self { path: path.to_owned(), pending, _staging: staging })
     }
 
     pub fn write(&mut self, bytes: &[u8]) -> Result<()> {
@@ -169,6 +210,17 @@ impl OutputFile {
 
     pub fn finish(self) -> Result<()> {
         self.pending.replace(&self.path).at(&self.path)
+    }
+
+    /// The same, but fails if there is a file of that name with other bytes.
+    pub fn finish_new(self) -> Result<PathBuf> {
+        let digest = |path| File::open(path).and_then(|file| Digest::of_copy(file, io::sink()));
+        let is_there = self.path.exists()
+            && digest(self.pending.path()).at(&self.path)? == digest(&self.path).at(&self.path)?;
+        if !is_there {
+            self.pending.create(&self.path).at(&self.path)?;
+        }
+        Ok(self.path)
     }
 }
 

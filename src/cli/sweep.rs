@@ -6,7 +6,7 @@ use indicatif::HumanBytes;
 
 use super::context::Context;
 use super::output::{Output, counted, note};
-use crate::error::{ErrorKind, Result};
+use crate::error::Result;
 use crate::model::{Period, Time};
 use crate::ops::{self, Session};
 use crate::sweep::Stale;
@@ -40,10 +40,7 @@ impl Sweep {
         let due: Vec<_> = sweep.shown.iter().filter(|file| file.kept.is_none()).collect();
         let stops_here = self.dry_run || due.is_empty();
         if stops_here || !(context.json && context.yes) {
-            match show(context, &sweep.shown) {
-                Err(error) if error.kind == ErrorKind::Closed => {}
-                shown => shown?,
-            }
+            show(context, &sweep.shown)?;
         }
         if due.is_empty() {
             note("Nothing can be swept.");

@@ -42,7 +42,7 @@ fn draw(context: &Context, tree: &ops::Tree, diagram: Diagram) -> Result<()> {
         }
         diagram.add(out, &branch)
     })?;
-    let mut out = Output::new();
+    let mut out = Output::listing();
     if !begun {
         diagram.begin(&mut out)?;
     }

@@ -1,6 +1,5 @@
 //! Backing a vault up, and taking a restored one on. Only the operator may.
 
-use std::fs;
 use std::path::Path;
 
 use super::copies;
@@ -24,10 +23,7 @@ impl Gate {
         file: &Path,
     ) -> Result<Manifest> {
         backup::check_new(file)?;
-        let place = std::path::absolute(file)?;
-        // Staging would make the folder, perhaps where a disk should have been mounted.
-        place.parent().map(fs::metadata).transpose().at(file)?;
-        let staging = Staging::new(place.with_added_extension("vault-partial"))?;
+        let staging = Staging::beside(file)?;
 
         // An erasure could not clear the pages that the copy is reading.
         let (turn, _) = vault.take_turn(|| ())?;
