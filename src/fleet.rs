@@ -120,8 +120,10 @@ impl FromStr for Code {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
+        // A file, a chat or a sentence may have left marks around it.
+        let text = text.trim_matches(|character: char| !character.is_ascii_alphanumeric());
         let read = || {
-            let [name, fingerprint, secret] = text.trim().split(':').collect::<Vec<_>>()[..] else {
+            let [name, fingerprint, secret] = text.split(':').collect::<Vec<_>>()[..] else {
                 return None;
             };
             let (fingerprint, secret) = (fingerprint.parse().ok()?, secret.parse().ok()?);

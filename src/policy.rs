@@ -10,7 +10,7 @@ use std::fmt;
 use std::str::FromStr;
 use std::time::Duration;
 
-use globset::{GlobMatcher, GlobSet};
+use globset::GlobSet;
 use serde::{Deserialize, Serialize};
 
 use crate::model::{CheckRule, serde_as_text, vocabulary};
@@ -155,7 +155,7 @@ serde_as_text!(Retention);
 #[derive(Clone, Debug)]
 struct Section {
     name: String,
-    pattern: GlobMatcher,
+    pattern: GlobSet,
     paths: GlobSet,
     overrides: Overrides,
 }

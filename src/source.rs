@@ -23,7 +23,7 @@ pub(crate) use calls::{CallReader, Calls};
 pub(crate) use capture::{Capture, Splitter};
 pub(crate) use custom::Custom;
 pub(crate) use hook::{HookEvent, Moment};
-pub(crate) use lines::{LINE_LIMIT, Line, Lines, split_records};
+pub(crate) use lines::{LINE_LIMIT, Line, Lines, read_whole, split_records};
 pub(crate) use observations::{Cursor, Notes, Observations, Said, TaskName};
 
 /// Rises whenever a parser learns to find more in the same bytes.
@@ -148,12 +148,17 @@ pub(crate) fn identify(path: &Path) -> io::Result<Identified> {
 fn sniff(path: &Path) -> io::Result<Identified> {
     /// How many lines that are nobody's may come before a log's first record.
     const PATIENCE: usize = 100;
+    /// The same for blank lines and bookkeeping.
+    const MOST_LINES: usize = 1_000_000;
 
     let mut input =
         io::BufReader::with_capacity(32 << 10, Input::open(path, FileRole::Transcript)?);
     let mut line = Vec::new();
     let mut foreign = 0;
-    while foreign < PATIENCE {
+    for nth in 0.. {
+        if foreign == PATIENCE || nth == MOST_LINES {
+            return Ok(Identified::Foreign);
+        }
         line.clear();
         if (&mut input).take(LINE_LIMIT as u64).read_until(b'\n', &mut line)? == 0 {
             break;

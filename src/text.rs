@@ -23,9 +23,14 @@ pub(crate) fn read(path: &Path) -> Result<Zeroizing<String>> {
             Error::failed(format!("it is larger than {} KiB", LIMIT >> 10)).hint("check the path")
         }
         () if malformed => Error::failed("it is not UTF-8 text").hint("save it as UTF-8"),
-        () => return Ok(Zeroizing::new(text.into_owned())),
+        () => return Ok(Zeroizing::new(with_line_feeds(text))),
     };
     Err(fault).at(path)
+}
+
+/// Gives line feeds to a text whose lines end in a carriage return alone.
+pub(crate) fn with_line_feeds(text: Cow<'_, str>) -> String {
+    if text.contains('\n') { text.into_owned() } else { text.replace('\r', "\n") }
 }
 
 /// Reads a signed note or a proof, less the white space that editors and mail add around lines.

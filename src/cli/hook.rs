@@ -1,6 +1,6 @@
 //! `vault hook`
 
-use std::io::{self, Read, Write};
+use std::io::{self, Write};
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
 
@@ -25,8 +25,7 @@ impl Hook {
     pub fn run(self, context: &Context) -> Result<()> {
         // A host takes the code of a usage error for a veto, even of a child's result.
         let harmless = |error: Error| Error { kind: ErrorKind::Failed, ..error };
-        let mut event = Vec::new();
-        io::stdin().read_to_end(&mut event)?;
+        let event = crate::source::read_whole(io::stdin())?;
         let (event, folder) =
             (String::from_utf8_lossy(&event), context.folder().map_err(harmless)?);
         if self.follow {

@@ -26,15 +26,18 @@ impl Redact {
         let redactor = self
             .project
             .map_or_else(|| policy.redactor(), |name| policy.project(policy.name(&name)).redactor);
-        let (mut input, mut out) = (io::stdin().lock(), Output::new());
+        let (mut input, mut out) = (io::stdin().lock(), Output::listing());
         if !context.json {
-            let mut bytes = Vec::new();
-            input.read_to_end(&mut bytes)?;
+            let bytes = source::read_whole(input)?;
             out.line(redactor.summary(&encoding_rs::UTF_8.decode(&bytes).0))?;
             return out.finish();
         }
-        for (index, line) in input.split(b'\n').enumerate() {
-            let line = line?;
+        for index in 0.. {
+            let mut line = Vec::new();
+            // The start of a longer line is no JSON string.
+            if (&mut input).take(source::LINE_LIMIT as u64).read_until(b'\n', &mut line)? == 0 {
+                break;
+            }
             let (line, ..) = encoding_rs::UTF_8.decode(&line);
             if !line.trim().is_empty() {
                 let text = source::json_string(&line).ok_or_else(|| {

@@ -16,6 +16,10 @@ use crate::source::{
 
 /// How many bytes make a transaction, if that many are waiting.
 const BATCH: usize = 1 << 20;
+/// Or how many lines: each takes kilobytes of memory, however short it is.
+const BATCH_LINES: usize = 4096;
+/// After this many lines in a row that were not understood, it is no longer a stream of records.
+const PATIENCE: u64 = 100_000;
 
 #[derive(Default)]
 struct Stream {
@@ -28,6 +32,7 @@ struct Stream {
     first: Option<Id>,
     fault: Option<String>,
     faults: u64,
+    faults_in_a_row: u64,
 }
 
 /// Records a whole file, and bookmarks it. Fails only if the vault cannot be written.
@@ -87,12 +92,19 @@ pub(super) fn read(
             Ok([]) => break Ok(()),
             Err(error) => break Err(Error::from(error)),
             Ok(bytes) => {
+                let last = memchr::memchr_iter(b'\n', bytes).nth(BATCH_LINES - 1);
+                let bytes = last.map_or(bytes, |last| &bytes[..=last]);
                 lines.push(bytes, |line| stream.line(&line));
                 bytes.len()
             }
         };
         input.consume(length);
         stream.flush(recorder, false)?;
+        if stream.faults_in_a_row > PATIENCE {
+            let fault =
+                format!("over {PATIENCE} lines in a row are no records, so the rest is not read");
+            break Err(Error::failed(fault).hint("take them out, and ingest it again"));
+        }
     };
     lines.finish(true, |line| stream.line(&line));
     if lines.pending() > 0 {
@@ -123,18 +135,23 @@ impl Stream {
         if let Some(fault) = fault.or((!clean).then(|| "it is not one whole JSON object".into())) {
             self.strays.push((self.line, line.to_vec()));
             self.fail(fault);
+        } else if !line.trim_ascii().is_empty() {
+            self.faults_in_a_row = 0;
         }
     }
 
     fn fail(&mut self, fault: String) {
         self.faults += 1;
+        self.faults_in_a_row += 1;
         self.fault.get_or_insert(format!("line {}: {fault}", self.line));
     }
 
     fn flush(&mut self, recorder: &mut Recorder, at_end: bool) -> Result<()> {
         let waiting: usize = self.strays.iter().map(|(_, line)| line.len()).sum();
-        self.first = (self.first.or(self.captures.first().map(|capture| capture.record)))
-            .or_else(|| (at_end || waiting > BATCH).then(Id::random));
+        self.first =
+            (self.first.or(self.captures.first().map(|capture| capture.record))).or_else(|| {
+                (at_end || waiting > BATCH || self.strays.len() >= BATCH_LINES).then(Id::random)
+            });
         if let Some(first) = self.first {
             let source = self.splitter.as_ref().map_or(Source::Custom, |known| known.source());
             let task = TaskName::new(source, &format!("unparsed-{first}"));

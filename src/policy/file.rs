@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::ops::Range;
+use std::slice;
 use std::time::Duration;
 
 use clap::ValueEnum;
@@ -112,7 +113,7 @@ impl Reader<'_> {
 
         Ok(Section {
             name: name.get_ref().clone(),
-            pattern: self.glob(name)?.compile_matcher(),
+            pattern: self.globs(slice::from_ref(name))?,
             paths: self.paths(&table.paths)?,
             overrides: self.overrides(table)?,
         })
@@ -137,7 +138,7 @@ impl Reader<'_> {
     }
 
     fn role(&self, name: &Word, table: &RoleTable) -> Result<Role> {
-        Ok(Role { pattern: self.glob(name)?.compile_matcher(), tools: self.globs(&table.tools)? })
+        Ok(Role { pattern: self.globs(slice::from_ref(name))?, tools: self.globs(&table.tools)? })
     }
 
     fn access(&self, table: AccessTable) -> Result<Access> {

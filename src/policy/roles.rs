@@ -1,13 +1,13 @@
 //! The tools that each kind of agent is meant to use.
 
-use globset::{GlobMatcher, GlobSet};
+use globset::GlobSet;
 
 use super::Policy;
 
 /// A `[roles.NAME]` table.
 #[derive(Clone, Debug)]
 pub(super) struct Role {
-    pub pattern: GlobMatcher,
+    pub pattern: GlobSet,
     pub tools: GlobSet,
 }
 

@@ -1,6 +1,7 @@
 //! From bytes to records, through everything that crashes and editors do to JSON Lines.
 
 use std::borrow::Cow;
+use std::io::{self, Read};
 
 use serde::de::IgnoredAny;
 
@@ -8,6 +9,15 @@ use super::{Observations, Parser};
 
 /// A longer line is sealed and counted, but not parsed.
 pub(crate) const LINE_LIMIT: usize = 256 << 20;
+
+/// Reads all of an input that may be no longer than a line.
+pub(crate) fn read_whole(input: impl Read) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    if input.take(LINE_LIMIT as u64 + 1).read_to_end(&mut bytes)? > LINE_LIMIT {
+        return Err(io::Error::other(format!("the input is over {} MiB", LINE_LIMIT >> 20)));
+    }
+    Ok(bytes)
+}
 
 /// Puts lines together from bytes that arrive in arbitrary pieces.
 #[derive(Default)]

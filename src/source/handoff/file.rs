@@ -20,6 +20,7 @@ pub(in crate::source) fn identify(path: &Path) -> io::Result<Identified> {
     let saved = Time::from(file.metadata()?.modified()?);
     file.take(MOST_BYTES + 1).read_to_end(&mut bytes)?;
     let (text, encoding, _) = encoding_rs::UTF_8.decode(&bytes);
+    let text = crate::text::with_line_feeds(text);
     if super::block::find(&text).is_none() {
         return Ok(Identified::Foreign);
     }
@@ -29,7 +30,6 @@ pub(in crate::source) fn identify(path: &Path) -> io::Result<Identified> {
             MOST_BYTES >> 20
         )));
     }
-    let text = text.into_owned();
     // Secrets can be masked only in UTF-8.
     let bytes = if encoding == encoding_rs::UTF_8 { bytes } else { text.clone().into() };
     Ok(Identified::Captures(vec![capture(&path.canonicalize()?, saved, text, bytes)]))

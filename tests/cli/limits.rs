@@ -1,0 +1,83 @@
+//! Input past the limits in `docs/limits.md`, with memory capped.
+
+use crate::support::*;
+
+/// Runs a shell command, in which `$0` is `vault`, in 1.5 GB of address space.
+fn capped(sandbox: &Sandbox, script: &str) -> Run {
+    let mut shell = sandbox.program("/bin/sh");
+    // Each thread's own heap would take address space that it never uses.
+    shell.env("MALLOC_ARENA_MAX", "1");
+    Run::of(shell.args(["-c", &format!("ulimit -v 1500000; {script}"), VAULT]))
+}
+
+#[test]
+fn endless_input_is_refused() {
+    let sandbox = Sandbox::new();
+    for (line, complaint) in [
+        ("hook claude < /dev/zero", "over 256 MiB"),
+        ("redact < /dev/zero", "over 256 MiB"),
+        ("redact --json < /dev/zero", "not a JSON string"),
+        ("policy apply /dev/zero --identity key", "larger than 512 KiB"),
+        ("key check --identity /dev/zero", "larger than 512 KiB"),
+        ("verify --checkpoint /dev/zero", "larger than 512 KiB"),
+    ] {
+        let run = capped(&sandbox, &format!(r#""$0" {line}"#)).exits(1);
+        assert!(run.stderr.contains(complaint), "{line}: {}", run.stderr);
+    }
+}
+
+#[test]
+fn a_compression_bomb_is_cut_off_and_what_came_before_is_kept() {
+    let log = Codex::root(9).prompt("Go.").log().bytes;
+    let record =
+        json!({"vault": "task", "service": "bot", "task": "t", "at": "2027-01-02T10:00:00Z"});
+    for (start, filling, complaint) in [
+        (log, "x", "unpacks to over 1000 times"),
+        (format!("{record}\n").into(), "x\n", "lines in a row are no records"),
+        (Vec::new(), "\n", "not a log"),
+    ] {
+        let (sandbox, pack) = (Sandbox::new(), |bytes: &[u8]| zstd::encode_all(bytes, 1).unwrap());
+        let filling = pack(filling.repeat(8 << 20).as_bytes());
+        sandbox.write("bomb.jsonl.zst", [pack(&start), filling.repeat(100)].concat());
+        let run = capped(&sandbox, r#""$0" ingest bomb.jsonl.zst"#).exits(5);
+        assert!(run.stderr.contains(complaint), "{}", run.stderr);
+        assert_eq!(sandbox.rows("list").is_empty(), start.is_empty());
+        sandbox.ok("verify");
+    }
+}
+
+#[test]
+fn a_pattern_that_is_too_deep_to_compile_is_refused() {
+    let (sandbox, deep) = (Sandbox::new(), "{a,".repeat(300) + &"}".repeat(300));
+    for table in ["projects", "roles"] {
+        let tools = if table == "roles" { "tools = ['Read']" } else { "" };
+        sandbox.write("policy.toml", format!("[{table}.'{deep}']\n{tools}"));
+        assert!(sandbox.fails(1, "policy apply policy.toml --identity key").contains("line 1"));
+    }
+}
+
+#[test]
+fn files_and_codes_work_as_editors_save_them() {
+    let centre = Sandbox::with(&sample::codex());
+    let server = Server::start(&centre);
+    let (key, signer) = (String::from_utf8(centre.read("key")).unwrap(), centre.signer());
+    let files = [
+        (format!("# created: today\n{key}\n"), "key check --identity".to_owned()),
+        ("[defaults]\napprovals = 1\n".into(), "policy apply --identity key --yes".into()),
+        (centre.ok("checkpoint"), "verify --checkpoint".into()),
+        (centre.ok("prove --entry 1"), format!("verify --signer {signer} --proof")),
+        ("handoff:\n  objective: Mend it\n".into(), "ingest".into()),
+    ];
+    for (text, line) in files {
+        let windows = format!("\u{feff}{}", text.replace('\n', "\r\n"));
+        let wide = windows.encode_utf16().flat_map(u16::to_le_bytes).collect();
+        for bytes in [wide, windows.into_bytes(), text.replace('\n', "\r").into_bytes()] {
+            centre.write("saved.txt", bytes);
+            centre.ok(&format!("{line} saved.txt"));
+        }
+    }
+    let code = centre.host_code("runner --reusable");
+    for typed in [format!("\u{feff}{code}\r\n"), format!("`{code}`.")] {
+        Sandbox::bare().ok(&format!("join {} --code '{typed}'", server.url));
+    }
+}
