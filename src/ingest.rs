@@ -30,6 +30,8 @@ use crate::vault::Vault;
 use crate::{os, source, sync};
 pub(crate) use announce::{announce, project_of};
 pub(crate) use compare::{logs_of, opening};
+#[cfg(fuzzing)]
+pub(crate) use drafting::Drafter;
 pub(crate) use drafting::is_provider_ciphertext;
 pub(crate) use filing::file;
 use plan::{Job, Planner};

@@ -22,6 +22,8 @@ pub mod erasure;
 mod error;
 pub mod export;
 pub mod fleet;
+#[cfg(fuzzing)]
+pub mod fuzzing;
 mod gaps;
 pub mod gate;
 pub mod hook;

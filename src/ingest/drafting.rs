@@ -19,7 +19,7 @@ use crate::store::Erasure;
 pub(super) type Known = HashMap<Id, Option<Clear>>;
 
 /// Drafts the entries of one log.
-pub(super) struct Drafter<'a> {
+pub(crate) struct Drafter<'a> {
     sealer: &'a Sealer,
     project: &'a Project,
     witness: Id,
@@ -84,7 +84,7 @@ impl<'a> Drafter<'a> {
     }
 
     /// What stands for the text of each copy met since the last call that may have a counterpart.
-    pub fn take_texts(&mut self) -> Vec<(Id, TextId)> {
+    pub(super) fn take_texts(&mut self) -> Vec<(Id, TextId)> {
         std::mem::take(&mut self.texts)
     }
 

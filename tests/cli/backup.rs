@@ -2,9 +2,7 @@
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
-use std::process::Stdio;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Instant;
 
 use crate::support::*;
 
@@ -199,32 +197,6 @@ fn a_vault_that_is_being_written_is_backed_up_whole() {
         let restored = sandbox.row(&format!("restore {nth}.tar --identity key --vault copy{nth}"));
         assert_eq!(restored["entries"], made.exits(0).row()["ledger"]["size"]);
         sandbox.ok(&format!("verify --deep --identity key --vault copy{nth}"));
-    }
-    sandbox.ok("verify");
-}
-
-#[test]
-fn a_killed_backup_or_restore_leaves_a_whole_one_or_none() {
-    let sandbox = Sandbox::with(&sample::bulky(2, 40));
-    let started = Instant::now();
-    sandbox.ok(BACKUP);
-    let (whole, mut random) = (started.elapsed(), fastrand::Rng::with_seed(7));
-    let mut killed = |line: &str, result: &str| {
-        let mut command = sandbox.command(line);
-        let mut running = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
-        std::thread::sleep(whole.mul_f64(random.f64()));
-        running.kill().and_then(|()| running.wait()).unwrap();
-        if !sandbox.path(result).exists() {
-            sandbox.ok(line);
-            assert_eq!(partial_files(&sandbox), 0);
-        }
-        let _ = fs::remove_dir_all(sandbox.path(format!("{result}.vault-partial")));
-    };
-    for nth in 0..5 {
-        killed(&format!("backup {nth}.tar --identity key"), &format!("{nth}.tar"));
-        let copy = format!("--identity key --vault copy{nth}");
-        killed(&format!("restore {nth}.tar {copy}"), &format!("copy{nth}/vault.db"));
-        sandbox.ok(&format!("verify --deep {copy}"));
     }
     sandbox.ok("verify");
 }

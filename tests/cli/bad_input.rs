@@ -1,8 +1,7 @@
 //! Damaged logs, and runs that are cut short.
 
-use std::process::Stdio;
+use std::slice;
 use std::time::Instant;
-use std::{slice, thread};
 
 use crate::support::*;
 
@@ -77,9 +76,7 @@ fn a_kill_leaves_a_vault_that_verifies_and_the_next_run_completes() {
         let (sandbox, mut random) = (Sandbox::new(), fastrand::Rng::with_seed(seed));
         sandbox.put(&logs);
         for _ in 0..3 {
-            let mut ingest = sandbox.command("ingest").stdout(Stdio::null()).spawn().unwrap();
-            thread::sleep(duration.mul_f64(random.f64()));
-            ingest.kill().and_then(|()| ingest.wait()).unwrap();
+            Run::killed_after(&mut sandbox.command("ingest"), duration.mul_f64(random.f64()));
             sandbox.ok("verify");
         }
         assert_completes(&sandbox, &logs, &wanted, &format!("seed {seed}"));

@@ -1,6 +1,5 @@
 //! `vault erase`, `vault prune` and `vault hold`.
 
-use std::process::Stdio;
 use std::time::Instant;
 
 use crate::support::*;
@@ -290,10 +289,7 @@ fn a_kill_at_any_moment_leaves_a_tree_whole_or_erased() {
         for _ in 0..6 {
             let sandbox = prepare();
             let traces = traces(&sandbox, "archive");
-            let mut process = sandbox.command(&command);
-            let mut process = process.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
-            std::thread::sleep(whole.mul_f64(random.f64()));
-            process.kill().and_then(|()| process.wait()).unwrap();
+            Run::killed_after(&mut sandbox.command(&command), whole.mul_f64(random.f64()));
 
             sandbox.ok("verify --deep --identity key");
             let mut states = column(&sandbox.open(&logs[1].id), "state");

@@ -1,7 +1,6 @@
 //! The ways to unlock the keyring.
 
 use std::fs;
-use std::process::Stdio;
 use std::time::Instant;
 
 use crate::support::*;
@@ -129,10 +128,7 @@ fn a_kill_while_adding_or_removing_locks_nobody_else_out() {
     for _ in 0..12 {
         let has_guest = fs::exists(sandbox.path("vault/keyring/guest.age")).unwrap();
         let line = if has_guest { "key remove guest --identity key --yes" } else { &add };
-        let mut process =
-            sandbox.command(line).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
-        std::thread::sleep(whole.mul_f64(random.f64() * 1.3));
-        process.kill().and_then(|()| process.wait()).unwrap();
+        Run::killed_after(&mut sandbox.command(line), whole.mul_f64(random.f64() * 1.3));
 
         let listed = names(&sandbox);
         sandbox.ok("key rotate --identity spare --yes");

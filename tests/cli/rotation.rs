@@ -136,10 +136,7 @@ fn a_kill_at_any_moment_loses_nothing() {
     let total = sandbox.row(ROTATE)["resealed"].clone();
     let whole = started.elapsed();
     for round in 0..14 {
-        let mut process =
-            sandbox.command(ROTATE).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
-        sleep(whole.mul_f64(random.f64()));
-        process.kill().and_then(|()| process.wait()).unwrap();
+        Run::killed_after(&mut sandbox.command(ROTATE), whole.mul_f64(random.f64()));
         let key = ["key", "spare"][round % 2];
         assert_eq!(sandbox.row(&format!("verify --deep --identity {key}"))["decrypted"], total);
     }

@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::io::{BufRead, BufReader};
 use std::os::unix::fs::symlink;
 use std::process::Stdio;
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, SystemTime};
 
 use crate::support::*;
 
@@ -193,24 +193,4 @@ fn a_damaged_copy_costs_no_file() {
     sandbox.run(SWEEP).exits(4);
     assert_eq!(left(&sandbox, &logs), [true]);
     assert_has(&sandbox.last_event(), json!({"action": "sweep", "outcome": "failed"}));
-}
-
-#[test]
-fn a_killed_sweep_loses_nothing_and_the_next_finishes() {
-    let logs = [&sample::bulky(8, 10)[..], &session_with_side_file()].concat();
-    let (sandbox, mut random) = (aged(&logs), fastrand::Rng::with_seed(7));
-    let started = Instant::now();
-    sandbox.ok(SWEEP);
-    let whole = started.elapsed();
-    for _ in 0..6 {
-        sandbox.put(&logs);
-        age(&sandbox, &logs);
-        let mut running = sandbox.command(SWEEP).stdout(Stdio::null()).spawn().unwrap();
-        std::thread::sleep(whole.mul_f64(random.f64()));
-        running.kill().and_then(|()| running.wait()).unwrap();
-        sandbox.ok(SWEEP);
-        assert_eq!(left(&sandbox, &logs), [false; 11]);
-    }
-    sandbox.ok("verify --deep --identity key");
-    assert_eq!(sandbox.transcript(&logs[3].id), logs[3].bytes);
 }

@@ -8,6 +8,7 @@ mod console;
 mod diagrams;
 mod docs;
 mod exports;
+mod faults;
 mod manual;
 mod otlp;
 mod seaweed;

@@ -13,6 +13,7 @@ pub mod sample;
 mod sandbox;
 mod server;
 mod storm;
+mod trial;
 
 pub use browser::{Browser, Page, between};
 pub use bundle::Bundle;
@@ -24,6 +25,7 @@ pub use sandbox::{Run, Sandbox, VAULT, contains, files_below};
 pub use serde_json::{Value, json};
 pub use server::{Reviewer, Server, grant};
 pub use storm::storm;
+pub use trial::each_trial;
 
 /// Asserts that a JSON value has these fields, whatever else it has.
 #[track_caller]

@@ -3,7 +3,8 @@
 use std::fs;
 use std::io::Read;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::{Command, Output, Stdio};
+use std::time::Duration;
 
 use age::secrecy::ExposeSecret;
 use rusqlite::Connection;
@@ -278,6 +279,20 @@ pub struct Run {
 impl Run {
     pub fn of(command: &mut Command) -> Self {
         let output = command.output().unwrap_or_else(|error| panic!("{command:?}: {error}"));
+        Self::ended(command, output)
+    }
+
+    /// Has no `code` unless it ended by itself in that time.
+    pub fn killed_after(command: &mut Command, delay: Duration) -> Self {
+        let mut process = command.stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
+        if delay < Duration::MAX {
+            std::thread::sleep(delay);
+            process.kill().unwrap();
+        }
+        Self::ended(command, process.wait_with_output().unwrap())
+    }
+
+    fn ended(command: &Command, output: Output) -> Self {
         Self {
             command: format!("{:?}", command.get_args().collect::<Vec<_>>()),
             code: output.status.code(),

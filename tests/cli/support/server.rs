@@ -85,16 +85,25 @@ impl<'a> Server<'a> {
 
     /// The same, and keeps the answer's headers.
     pub fn exchange(&self, request: &str, headers: &str, body: &[u8]) -> Page {
-        let mut stream = TcpStream::connect(self.url.strip_prefix("http://").unwrap()).unwrap();
+        self.try_exchange(request, headers, body).expect("no answer")
+    }
+
+    /// The same, for a server that may be gone.
+    pub fn try_exchange(&self, request: &str, headers: &str, body: &[u8]) -> Option<Page> {
+        let mut stream = TcpStream::connect(self.url.strip_prefix("http://").unwrap()).ok()?;
         let head = format!("{request} HTTP/1.0\r\n{headers}Content-Length: {}\r\n\r\n", body.len());
         let mut answer = Vec::new();
         // A server that refuses a request may answer and hang up before it has read all of it.
         let _ = stream.write_all(&[head.as_bytes(), body].concat());
         let _ = stream.read_to_end(&mut answer);
         let answer = String::from_utf8(answer).unwrap();
-        let (head, body) = answer.split_once("\r\n\r\n").unwrap();
+        let (head, body) = answer.split_once("\r\n\r\n")?;
         let status = head.split(' ').nth(1).unwrap().parse().unwrap();
-        Page { status, head: head.to_owned(), body: body.to_owned() }
+        Some(Page { status, head: head.to_owned(), body: body.to_owned() })
+    }
+
+    pub fn kill(&self) {
+        kill_process(Pid::from_child(&self.process), Signal::KILL).unwrap();
     }
 
     /// Sends SIGTERM, and returns the exit code.
