@@ -59,6 +59,11 @@ impl Claude {
         self.log.clone()
     }
 
+    /// Gives up the lines so far, for a log that is too long to hold.
+    pub fn take_bytes(&mut self) -> Vec<u8> {
+        std::mem::take(&mut self.log.bytes)
+    }
+
     /// A side file, whose path is this log's with `.jsonl` replaced.
     pub fn side_file(&self, suffix: &str, content: impl ToString) -> Log {
         let path = self.log.path.replace(".jsonl", suffix);
