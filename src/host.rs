@@ -220,6 +220,14 @@ impl<'a> Courier<'a> {
         if receipted == self.delivered && mandate.is_none() {
             return Ok(());
         }
+        // A running ingest seals to the key that it began with.
+        let has_new_key =
+            |(mandate, _): &(Mandate, _)| mandate.charter.generation != charter.generation;
+        let _turn = mandate
+            .as_ref()
+            .is_some_and(has_new_key)
+            .then(|| self.vault.take_turn(|| ()))
+            .transpose()?;
         let mut writer = self.vault.write()?;
         if !ledger::consistent(receipted, writer.head(), store) {
             return Err(Error::unverified("this vault no longer has the history that it pushed")

@@ -167,6 +167,8 @@ impl Gate {
             holds,
             removed_hosts,
             storage,
+            // So that the host knows the oldest key that it may still send a value for.
+            oldest_generation: charter.generation,
             ..charter.clone()
         };
         self.keyring.signing.sign(&Mandate {

@@ -57,9 +57,10 @@ enum Stop {
 impl<'a> Reader<'a> {
     pub fn new(sealer: &'a Sealer, sink: &'a Sink<'a>, spare_core: bool) -> Result<Self> {
         // Logs repeat themselves at long range, so a fast level does well if its memory is long.
-        let mut compressor = zstd::bulk::Compressor::new(-1)?;
+        let mut compressor = zstd::bulk::Compressor::new(1)?;
         compressor.set_parameter(CParameter::WindowLog(CHUNK_BITS))?;
         compressor.set_parameter(CParameter::HashLog(16))?;
+        compressor.set_parameter(CParameter::MinMatch(7))?;
         Ok(Self { sealer, sink, spare_core, compressor, bytes: Vec::new() })
     }
 
