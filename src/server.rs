@@ -1,5 +1,6 @@
 //! `vault serve`: the one unlocked process that decrypts for reviewers.
 
+mod alias;
 mod answer;
 mod auth;
 mod browser;
@@ -28,6 +29,7 @@ use crate::model::Act;
 use crate::ops::{Operation, Prune, Session};
 use crate::vault::Vault;
 use crate::{os, sync};
+pub use alias::Alias;
 use browser::OwnNames;
 pub use door::OperatorLink;
 use listener::Listener;
@@ -83,6 +85,11 @@ impl Server {
     pub fn answering_to(mut self, names: Vec<String>) -> Self {
         self.names.named = names;
         self
+    }
+
+    /// Where it listens.
+    pub fn url(&self) -> &ServerUrl {
+        self.listener.url()
     }
 
     /// Lets the operator into the console by this link. Such a server is for looking, so it does

@@ -11,7 +11,7 @@ use crate::error::{Error, Result};
 use crate::gate::Intent;
 use crate::model::Act;
 use crate::os;
-use crate::server::{OperatorLink, Server};
+use crate::server::{Alias, OperatorLink, Server};
 
 #[derive(clap::Args)]
 pub(super) struct Console {
@@ -29,16 +29,18 @@ impl Console {
         }
         let (vault, link) = (context.open_vault()?, OperatorLink::default());
         let server = Server::bind(&self.listen, None)?.for_operator(link.clone());
+        let alias = Alias::of(server.url())?;
         let (gate, json) = (context.unlock(&vault, Intent::to(Act::Serve))?, context.json);
         server.run(vault, gate, |url| {
-            let url = url.to_string();
-            offer(&url, &link, json)?;
+            let (url, alias) = (url.to_string(), alias.url.clone());
+            let offer = move || offer(&url, &format!("{alias}{}", *link.renew()), json);
+            offer()?;
             // A background job that reads its terminal is stopped.
             if !os::is_background_job() {
                 note("Press Enter for a new link, or Ctrl-C to lock the vault again.");
                 thread::spawn(move || {
                     let mut requests = io::stdin().lines().map_while(Result::ok);
-                    requests.try_for_each(|_| offer(&url, &link, json))
+                    requests.try_for_each(|_| offer())
                 });
             }
             Ok(())
@@ -46,8 +48,7 @@ impl Console {
     }
 }
 
-fn offer(url: &str, link: &OperatorLink, json: bool) -> Result<()> {
-    let link = format!("{url}{}", *link.renew());
+fn offer(url: &str, link: &str, json: bool) -> Result<()> {
     let minutes = OperatorLink::LASTS.as_secs() / 60;
     Output::one(json, &json!({ "url": url, "link": link }), |out| {
         out.line(format_args!(

@@ -67,7 +67,7 @@ impl OwnNames {
             let both = parsed.zip(ServerName::try_from(host).ok());
             both.is_some_and(|(parsed, name)| verify_server_name(&parsed, &name).is_ok())
         };
-        host.eq_ignore_ascii_case("localhost")
+        host.rsplit('.').next().is_some_and(|last| last.eq_ignore_ascii_case("localhost"))
             || host.parse().is_ok_and(|address: IpAddr| address.is_loopback())
             || self.named.iter().any(|name| name.eq_ignore_ascii_case(host))
             || self.certificate.as_ref().is_some_and(is_certified)

@@ -128,6 +128,8 @@ fn only_our_own_names_are_answered() {
     let mut alice = Browser::enrolled(&server, "alice");
     for (host, status) in [
         ("localhost:9", 200),
+        ("any.localhost:9", 200),
+        ("notlocalhost", 421),
         ("[::1]", 200),
         ("vault.example", 200),
         ("", 421),
@@ -155,6 +157,9 @@ fn the_operators_link_works_once() {
     let mut next = || serde_json::from_str::<Value>(&lines.next().unwrap().unwrap()).unwrap();
     let first = next();
     let server = Server::adopt(&sandbox, process, text(&first["url"]));
+    let name = text(&first["link"]).split('/').nth(2).unwrap().to_owned();
+    let (label, port) = name.split_once(".localhost:").unwrap();
+    assert!(label.len() >= 20 && std::net::TcpListener::bind(format!("[::1]:{port}")).is_err());
     writeln!(keyboard).unwrap();
     let [replaced, link] = [first, next()]
         .map(|line| text(&line["link"]).split_once("/console/").unwrap().1.to_owned());
