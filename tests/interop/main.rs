@@ -58,6 +58,18 @@ fn keys_made_elsewhere_unlock_the_keyring_here_and_in_stock_age() {
     }
 }
 
+#[test]
+#[ignore = "needs sqlite3, age 1.3 and zstd"]
+fn the_documented_steps_unlock_through_an_inner_key() {
+    let (sandbox, logs) = (Sandbox::bare(), sample::claude());
+    sandbox.keygen("second");
+    sandbox.write("both", [sandbox.read("key"), sandbox.read("second")].join(&b'\n'));
+    sandbox.ok("init --identity both");
+    sandbox.ingest(&logs);
+    assert!(recover(&sandbox, "both", &logs[1].id).contains(&sample::BRIEF.into()));
+    assert!(sandbox.path("inner.txt").exists());
+}
+
 /// Runs the `sh` blocks of docs/recovery.md, and returns the messages that they wrote.
 fn recover(sandbox: &Sandbox, key: &str, task: &str) -> Vec<String> {
     let blocks = include_str!("../../docs/recovery.md").split("```sh\n").skip(1);

@@ -24,6 +24,11 @@ pub fn project() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR"))
 }
 
+fn has_command(block: &str) -> bool {
+    let starts = ["$ ", "vault ", "cargo ", "age "];
+    block.lines().any(|line| starts.iter().any(|start| line.trim().starts_with(start)))
+}
+
 impl Page {
     pub fn all() -> Vec<Self> {
         let is_page = |file: &PathBuf| file.extension().is_some_and(|end| end == "md");
@@ -53,10 +58,11 @@ impl Page {
 
     pub fn commands(&self) -> Vec<Shown> {
         let mut commands = Vec::<Shown>::new();
-        for (language, block) in self.blocks().filter(|(language, _)| !DATA.contains(language)) {
+        for (language, block) in self.blocks() {
             let prompt = match language {
                 "sh" => "",
                 "console" => "$ ",
+                _ if DATA.contains(&language) && !has_command(block) => continue,
                 _ => panic!("{}: a block in `{language}` would not be run", self.name),
             };
             let block = block.replace("\\\n", "");
