@@ -14,6 +14,7 @@ mod keyring;
 mod keys;
 mod lock;
 mod messages;
+mod permit;
 mod pushes;
 mod retention;
 mod rotation;

@@ -199,7 +199,7 @@ async fn prune_daily(app: Arc<App>) {
         let pruned = app.work(|app, vault| {
             let session = Session::local(vault, Some(&app.gate));
             let prune = Prune::of(&Prune::preview(&session, None)?);
-            if prune.shown.is_empty() && !vault.has_traces()? {
+            if prune.shown.is_empty() && !crate::storage::has_traces(vault)? {
                 return Ok(());
             }
             prune.run(&session, &mut |_| Ok(()))

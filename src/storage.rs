@@ -14,14 +14,14 @@ mod shipping;
 mod transport;
 
 use std::fs::File;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use serde::{Deserialize, Serialize};
 
 use crate::charter::{BucketUrl, Charter, Storage};
 use crate::error::{AtPath, Result};
-use crate::os;
 use crate::vault::Vault;
+use crate::{os, sync};
 pub use anchors::anchor;
 pub(crate) use audit::{check_objects, verify};
 use bucket::Bucket;
@@ -66,16 +66,23 @@ impl Remote {
 
     /// The store that a vault's charter names, if it names one.
     pub fn of(vault: &Vault) -> Result<Option<Arc<Self>>> {
+        /// The last client, kept for its connections, with the name of its vault's ledger.
+        static LAST: Mutex<Option<(String, Arc<Remote>)>> = Mutex::new(None);
+
         let charter = vault.charter()?;
         let Some(storage) = &charter.storage else { return Ok(None) };
         // Read each time, so that a server picks up a file that was renewed.
         let credentials = Credentials::required()?;
-        let mut known = vault.remote.borrow_mut();
-        known.take_if(|known| known.storage != *storage || known.credentials != credentials);
-        if known.is_none() {
-            *known = Some(Self::with(&charter, storage, credentials)?.into());
+        let mut last = sync::lock(&LAST);
+        last.take_if(|(origin, known)| {
+            *origin != charter.origin()
+                || known.storage != *storage
+                || known.credentials != credentials
+        });
+        if last.is_none() {
+            *last = Some((charter.origin(), Self::with(&charter, storage, credentials)?.into()));
         }
-        Ok(known.clone())
+        Ok(last.as_ref().map(|(_, known)| Arc::clone(known)))
     }
 
     fn with(charter: &Charter, storage: &Storage, credentials: Credentials) -> Result<Self> {
@@ -108,6 +115,11 @@ impl Standing {
 /// Whether the bucket may still hold something that was erased or resealed.
 pub(crate) fn needs_purging(vault: &Vault) -> Result<bool> {
     Ok(vault.store().has_unpurged()? && vault.charter()?.storage.is_some())
+}
+
+/// Whether the database's file or the bucket has yet to be cleared of something.
+pub(crate) fn has_traces(vault: &Vault) -> Result<bool> {
+    Ok(vault.store().needs_scrubbing()? || needs_purging(vault)?)
 }
 
 /// Whether the operator gave credentials, good or not.

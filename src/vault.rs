@@ -1,9 +1,8 @@
 //! The vault's folder, and what can be done with it by someone who holds no secret that can read.
 
-use std::cell::{OnceCell, RefCell};
+use std::cell::OnceCell;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
@@ -14,7 +13,6 @@ use crate::ledger::{
 };
 use crate::model::Name;
 use crate::os;
-use crate::storage::{self, Remote};
 use crate::store::{Bookmarks, Growth, Signer, Store, Writer};
 
 const DATABASE: &str = "vault.db";
@@ -28,8 +26,6 @@ pub struct Vault {
     /// Of the file that `store` has open.
     identity: (u64, u64),
     host: OnceCell<Host>,
-    /// The object store's client, kept for its connections.
-    pub(crate) remote: RefCell<Option<Arc<Remote>>>,
 }
 
 /// This machine's signing key, and the operator that it answers to. Both are kept outside the
@@ -71,7 +67,6 @@ impl Vault {
             folder: folder.to_owned(),
             store: Store::open(&path).at(&path)?,
             host: OnceCell::new(),
-            remote: RefCell::default(),
         })
     }
 
@@ -209,11 +204,6 @@ impl Vault {
             Err(Error::failed("the database was moved or replaced while it was open")
                 .hint("try again"))
         }
-    }
-
-    /// Whether the file or the bucket has yet to be cleared of something.
-    pub(crate) fn has_traces(&self) -> Result<bool> {
-        Ok(self.store.needs_scrubbing()? || storage::needs_purging(self)?)
     }
 
     /// Brings the index up to date, if an ingest has left it behind.

@@ -18,10 +18,13 @@ mod shapes;
 mod support;
 mod timing;
 
+/// Takes its one argument, if there is any.
+type Part = fn(Option<&str>);
+
 fn main() {
     let words: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
     let (chosen, argument) = (words.first(), words.get(1).map(String::as_str));
-    let parts: [(_, fn(Option<&str>)); 4] = [
+    let parts: [(_, Part); 4] = [
         ("ingest", ingest::run),
         ("shapes", shapes::run),
         ("scale", scale::run),

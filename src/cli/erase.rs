@@ -69,7 +69,7 @@ impl Prune {
     pub fn run(self, context: &Context) -> Result<()> {
         let vault = context.open_vault()?;
         let trees = ops::Prune::preview(&Session::local(&vault, None), None)?;
-        let (prune, unfinished) = (ops::Prune::of(&trees), vault.has_traces()?);
+        let (prune, unfinished) = (ops::Prune::of(&trees), crate::storage::has_traces(&vault)?);
         drop(vault);
         if self.dry_run || !(context.json && context.yes) {
             let mut out = Output::new();

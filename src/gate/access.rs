@@ -3,13 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::hearing::{Hearing, Minute};
+use super::permit::{Permit, Records};
 use crate::charter::{Request, Scope};
 use crate::error::{Error, Result};
 use crate::lookup;
 use crate::model::{Digest, Extent, Id, Rule, Task, Time, Verdict};
 use crate::policy::Ability;
 use crate::redact::Clear;
-use crate::store::{Permit, Records};
 
 /// Requests live in the charter, which every one of them lengthens.
 const MOST_REQUESTS_EACH: usize = 100;

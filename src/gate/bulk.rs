@@ -6,6 +6,7 @@ use std::thread;
 
 use super::access::Wanted;
 use super::hearing::Minute;
+use super::permit::{Claim, Permit, Records};
 use super::transcript::{quoted, unpack};
 use super::{Caller, Files, Gate, Intent};
 use crate::error::{Error, Result};
@@ -13,7 +14,6 @@ use crate::ledger::Record;
 use crate::model::{Act, Exported, Extent, Rule, Task};
 use crate::seal::Outsider;
 use crate::storage::AT_ONCE;
-use crate::store::{Claim, Permit, Records};
 use crate::vault::Vault;
 
 /// A logged request to reseal some tasks' content to an outsider's key.

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::hearing::Hearing;
 use super::messages::{Gathered, gather};
+use super::permit::{Claim, Permit};
 use super::transcript::{self, quoted};
 use super::{Caller, FilePart, Files, Gate, Intent};
 use crate::error::{Error, Result};
@@ -13,7 +14,6 @@ use crate::ledger::{EntryKind, Record};
 use crate::lookup;
 use crate::model::{CallDetail, Chunk, Extent, Id, Message, Task, vocabulary};
 use crate::source::{CallReader, Calls};
-use crate::store::{Claim, Permit};
 use crate::vault::Vault;
 
 /// What was sealed of a task.

@@ -3,6 +3,7 @@
 
 use std::sync::{Arc, MutexGuard};
 
+use super::permit::{Permit, Records};
 use super::witness::Seen;
 use super::{Caller, Gate, Intent, Origin, failures};
 use crate::charter::{Authority, Charter};
@@ -10,7 +11,7 @@ use crate::error::{Error, Result};
 use crate::ledger::{self, Checkpoint, Detail, Draft, Record, Statement};
 use crate::model::{Act, Actor, Event, Time, Verdict};
 use crate::redact::{Clear, Redactor};
-use crate::store::{Permit, Records, Store, Writer};
+use crate::store::{Store, Writer};
 use crate::vault::Vault;
 use crate::{lookup, sync};
 
@@ -214,7 +215,7 @@ impl<'a> Hearing<'a> {
             };
             open.draft(Verdict::Allowed, None)
         });
-        let permit = writer.permit(minute.draft(Verdict::Allowed, cause), opens, records)?;
+        let permit = Permit::commit(writer, minute.draft(Verdict::Allowed, cause), opens, records)?;
         drop(turn);
         match gate.witness.remember(Seen { head: permit.head(), serial }, &gate.keyring.signing) {
             Ok(()) => Ok((permit, minute)),

@@ -4,13 +4,13 @@ use age::secrecy::ExposeSecret;
 use serde::{Deserialize, Serialize};
 use zeroize::Zeroizing;
 
+use super::permit::Claim;
 use super::unseal::Identities;
 use crate::error::{Error, Result};
 use crate::ledger::SigningKey;
 use crate::model::{Digest, Id, Name};
 use crate::redact::{Clear, Redactor};
 use crate::seal::Label;
-use crate::store::Claim;
 
 #[derive(Clone)]
 pub(super) struct Keyring {

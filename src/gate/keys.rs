@@ -6,11 +6,11 @@ use super::copies::{Copies, WayKind, ways};
 use super::hearing::Hearing;
 use super::keyring::Slot;
 use super::lock::Fitting;
+use super::permit::{Claim, Records};
 use super::{Gate, Intent, Lock, lock_names};
 use crate::error::{Error, Result};
 use crate::model::{Act, Id, Name};
 use crate::seal::fingerprint;
-use crate::store::{Claim, Records};
 use crate::vault::Vault;
 
 /// A way to unlock, as the keyring itself lists it.

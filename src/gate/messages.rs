@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::access::Wanted;
 use super::hearing::Hearing;
+use super::permit::{Claim, Permit, Records};
 use super::unseal::Unsealed;
 use super::{Caller, Gate, Intent};
 use crate::error::{Error, Result};
@@ -14,7 +15,6 @@ use crate::lookup;
 use crate::model::{
     Agreement, Comparison, Extent, Id, Message, MessageCopy, Peer, Salt, State, Task,
 };
-use crate::store::{Claim, Permit, Records};
 use crate::vault::Vault;
 
 /// A message with its text.

@@ -3,13 +3,13 @@
 use std::io::{self, Read};
 
 use super::access::Wanted;
+use super::permit::{Permit, Records};
 use super::transcript::claims;
 use super::{Caller, Gate, Intent};
 use crate::error::{Error, Result};
 use crate::model::{Act, Extent, FileRole};
 use crate::os::{self, PinnedFile};
 use crate::source::Input;
-use crate::store::{Permit, Records};
 use crate::sweep::{Chunks, Copies, Found, SIDE_FILE_KEPT, Stale};
 use crate::text::counted;
 use crate::vault::Vault;

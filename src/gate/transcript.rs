@@ -6,13 +6,14 @@ use std::io::Read;
 use serde::{Deserialize, Serialize};
 
 use super::access::Wanted;
+use super::permit::{Claim, Permit, Records};
 use super::unseal::Unsealed;
 use super::{Caller, Gate, Intent};
 use crate::error::{Error, Result};
 use crate::ledger::{EntryKind, Record};
 use crate::lookup;
 use crate::model::{Bytes, Chunk, Extent, Fact, FileRole, Id, Message, Task, Transcript};
-use crate::store::{Claim, Permit, Records, Store};
+use crate::store::Store;
 use crate::vault::Vault;
 
 /// Which of a task's files are wanted.

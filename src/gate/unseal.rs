@@ -5,12 +5,12 @@ use std::io::Read;
 
 use super::Gate;
 use super::keyring::Keyring;
+use super::permit::Permitted;
 use crate::charter::Charter;
 use crate::error::{Error, Result};
 use crate::ledger::{Entry, Record};
 use crate::model::{Chunk, MessageCopy};
 use crate::seal::Label;
-use crate::store::Permitted;
 use crate::sync;
 
 /// The vault's keys that are not retired, by generation.

@@ -7,7 +7,7 @@ use rusqlite::Row;
 
 use super::{Signer, Store, value};
 use crate::error::{Error, Result};
-use crate::ledger::{Entry, EntryKind, HashSource, Record};
+use crate::ledger::{self, Checkpoint, Entry, EntryKind, HashSource, Record};
 use crate::model::{Chunk, Id, MessageCopy, Side, Task};
 use crate::redact::Clear;
 
@@ -28,6 +28,16 @@ impl Store {
     pub fn entry(&self, index: u64) -> Result<Entry> {
         self.first("SELECT idx, leaf, detail FROM ledger WHERE idx = ?", [index], entry)?
             .ok_or_else(|| Error::unverified(format!("entry {index} is missing")))
+    }
+
+    /// An entry, if its leaf is in the tree of `head`.
+    pub fn entry_under(&self, head: Checkpoint, index: u64) -> Result<Option<Entry>> {
+        let found =
+            self.first("SELECT idx, leaf, detail FROM ledger WHERE idx = ?", [index], |row| {
+                let is_signed = ledger::includes(head, index, row.get_ref(1)?.as_bytes()?, self);
+                Ok(is_signed.then_some(entry(row)?))
+            });
+        Ok(found?.flatten())
     }
 
     pub fn latest(&self, kind: EntryKind) -> Result<Option<Entry>> {

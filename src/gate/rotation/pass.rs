@@ -10,9 +10,10 @@ use super::Progress;
 use crate::error::{Error, ErrorKind, Result};
 use crate::gate::Gate;
 use crate::gate::keyring::Keyring;
+use crate::gate::permit::{Permit, Permitted};
 use crate::seal::Sealer;
 use crate::storage::Shipper;
-use crate::store::{Permit, Permitted, Replacement, Stale, Store};
+use crate::store::{Replacement, Stale, Store};
 use crate::sync;
 use crate::vault::Vault;
 

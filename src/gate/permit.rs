@@ -3,23 +3,23 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Store, Writer, entries};
 use crate::error::{Error, Result};
-use crate::ledger::{self, Checkpoint, Draft, Entry, Record};
+use crate::ledger::{Checkpoint, Draft, Entry, Record};
 use crate::model::{Chunk, Id, MessageCopy};
 use crate::redact::Clear;
 use crate::storage::{Reading, read_ahead};
+use crate::store::{Store, Writer};
 use crate::vault::Vault;
 
 /// Whose content a request was judged to be asking for.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Claim {
+pub(super) struct Claim {
     pub task: Id,
     pub project: Clear,
 }
 
 /// The sealed values that a request is for.
-pub(crate) enum Records {
+pub(super) enum Records {
     /// These entries, each with whose it is taken to be.
     Entries(BTreeMap<u64, Claim>),
     /// All that these tasks have.
@@ -28,14 +28,14 @@ pub(crate) enum Records {
 }
 
 /// Proof that a request is in the trail, and what it may have decrypted.
-pub(crate) struct Permit {
+pub(super) struct Permit {
     index: u64,
     head: Checkpoint,
     records: Records,
 }
 
 /// One sealed value that may be decrypted.
-pub(crate) struct Permitted {
+pub(super) struct Permitted {
     entry: Entry,
     claim: Claim,
     generation: u32,
@@ -72,21 +72,18 @@ impl Records {
     }
 }
 
-impl Writer<'_> {
+impl Permit {
     /// Commits the entry that allows `records` to be decrypted, and any that follow from it.
-    pub fn permit(
-        mut self,
+    pub fn commit(
+        mut writer: Writer<'_>,
         request: Draft,
         following: impl IntoIterator<Item = Draft>,
         records: Records,
     ) -> Result<Permit> {
-        let index = self.append(request)?;
-        following.into_iter().try_for_each(|draft| self.append(draft).map(drop))?;
-        Ok(Permit { index, head: self.commit()?, records })
+        let index = writer.append(request)?;
+        following.into_iter().try_for_each(|draft| writer.append(draft).map(drop))?;
+        Ok(Self { index, head: writer.commit()?, records })
     }
-}
-
-impl Permit {
     /// The request's entry.
     pub fn index(&self) -> u64 {
         self.index
@@ -129,17 +126,14 @@ impl Permit {
         index: u64,
         value: Option<(u32, Vec<u8>)>,
     ) -> Result<Option<Permitted>> {
-        let sql = "SELECT idx, leaf, detail FROM ledger WHERE idx = ?";
-        let entry = store.first(sql, [index], |row| {
-            let is_signed = ledger::includes(self.head, index, row.get_ref(1)?.as_bytes()?, store);
-            Ok(is_signed.then_some(entries::entry(row)?))
-        })?;
         if value.is_none() && store.was_erased(&store.entry(index)?)? {
             return Ok(None);
         }
-        let found = entry.flatten().zip(value).and_then(|(entry, (generation, file))| {
-            Some(Permitted { claim: Claim::of(&entry.leaf.record)?, entry, generation, file })
-        });
+        let found = store.entry_under(self.head, index)?.zip(value).and_then(
+            |(entry, (generation, file))| {
+                Some(Permitted { claim: Claim::of(&entry.leaf.record)?, entry, generation, file })
+            },
+        );
         let found = found.ok_or_else(|| {
             Error::unverified(format!(
                 "the sealed value of entry {index} is missing or is not the one that was recorded"
