@@ -95,6 +95,12 @@ impl Context {
         Vault::open(&self.folder()?)
     }
 
+    /// These options, for a command of the operator's. It has not even a dry run on a recording host.
+    pub fn operating(&self) -> Result<Self> {
+        let context = self.local()?;
+        context.open_vault().iter().try_for_each(refuse_host).map(|()| context)
+    }
+
     /// These options, for a command that only works on the vault's own machine. A server and a
     /// name in the environment are meant for other commands.
     pub fn local(&self) -> Result<Self> {
@@ -194,12 +200,7 @@ impl Context {
 
     /// Unlocks the keyring in another folder than the usual one.
     pub fn unlock_in(&self, keyring: &Path, vault: &Vault, intent: Intent<'_>) -> Result<Gate> {
-        if let Some(centre) = vault.centre() {
-            let error = Error::refused("this is a recording host, and holds no key that can read");
-            return Err(
-                error.hint(format!("work through the centre, with --server {}", centre.url))
-            );
-        }
+        refuse_host(vault)?;
         // An option on the command line outranks the other's variable.
         let prefer_passphrase = !is_typed(self.identity.as_ref(), "AUDIT_VAULT_IDENTITY")
             && is_typed(self.passphrase_file.as_ref(), "AUDIT_VAULT_PASSPHRASE_FILE");
@@ -230,6 +231,12 @@ pub(super) fn read_passphrase(path: &Path) -> Result<SecretString> {
         }
         line => Ok(line.into()),
     }
+}
+
+fn refuse_host(vault: &Vault) -> Result<()> {
+    let Some(centre) = vault.centre() else { return Ok(()) };
+    Err(Error::refused("this is a recording host, and holds no key that can read")
+        .hint(format!("do that at the centre; a reviewer gives --server {}", centre.url)))
 }
 
 /// Whether an option has a value that did not come from its variable.

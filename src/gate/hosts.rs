@@ -57,10 +57,15 @@ impl Gate {
             Time::now().plus(lasts.unwrap_or(hearing.authority.policy.access().code_lasts));
         let pass = if reusable { Pass::Token(code.digest()) } else { Pass::Code(code.digest()) };
         let entry = hearing.next_index();
+        // The runners of an expired token of this name may still push, and are removed with it.
+        let earlier = self.admission(vault.store(), name)?;
+        let earlier = earlier.filter(|earlier| !hearing.authority.charter.has_removed(earlier));
         let admission = Admission {
             name: name.clone(),
             entry,
-            invitation: entry,
+            invitation: earlier
+                .filter(|earlier| earlier.token.is_none())
+                .map_or(entry, |earlier| earlier.invitation),
             token: None,
             expires: Some(expires),
             pass,

@@ -40,6 +40,9 @@ fn what_a_host_pushes_is_what_a_local_ingest_records() {
     assert!(!host.path("vault/keyring").exists());
     let complaint = host.fails(3, &format!("open {} --reason test --identity key", logs[0].id));
     assert!(complaint.contains("recording host"), "{complaint}");
+    for line in ["key list", "prune --dry-run", "sweep --older-than 1s --dry-run"] {
+        assert!(host.fails(3, line).contains("recording host"), "{line}");
+    }
 }
 
 #[test]
@@ -70,6 +73,24 @@ fn a_code_works_once_and_a_token_until_it_is_removed() {
     assert_eq!(statuses, ["removed", "removed", "removed", "active", "expired"]);
     assert_eq!(centre.rows("list").len(), 2);
     centre.ok("verify");
+}
+
+#[test]
+fn removing_a_renewed_token_removes_its_earlier_runners() {
+    let (centre, runner) = (Sandbox::new(), Sandbox::bare());
+    let server = Server::start(&centre);
+    runner.ok(&format!(
+        "join {} --code {}",
+        server.url,
+        centre.host_code("ci --reusable --expires 5s")
+    ));
+    while centre.rows("host list")[0]["status"] != "expired" {
+        sleep(Duration::from_millis(200));
+    }
+    centre.host_code("ci --reusable");
+    runner.ok("push");
+    centre.ok("host remove ci --identity key");
+    runner.fails(3, "push");
 }
 
 #[test]
