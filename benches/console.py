@@ -102,11 +102,13 @@ class Visitor:
 def served(messages: int) -> Iterator[dict[str, Visitor]]:
     with tempfile.TemporaryDirectory() as folder:
         home = Path(folder)
-        place = {"cwd": home, "env": {"HOME": folder}, "text": True}
-        vault = [BINARY, "--passphrase-file", "operator", "--json", "--yes"]
+        env = {"HOME": folder}
+        vault = [str(BINARY), "--passphrase-file", "operator", "--json", "--yes"]
 
         def run(*arguments: str) -> str:
-            return subprocess.check_output([*vault, *arguments], **place)
+            return subprocess.check_output(
+                [*vault, *arguments], cwd=home, env=env, text=True
+            )
 
         (home / "operator").write_text(PASSPHRASE)
         (home / "policy.toml").write_text(POLICY)
@@ -119,8 +121,11 @@ def served(messages: int) -> Iterator[dict[str, Visitor]]:
         run("policy", "apply", "policy.toml")
         run("ingest", "logs")
         serve = [*vault, "serve", "--listen", "127.0.0.1:0"]
-        with subprocess.Popen(serve, stdout=subprocess.PIPE, **place) as server:
+        with subprocess.Popen(
+            serve, stdout=subprocess.PIPE, cwd=home, env=env
+        ) as server:
             try:
+                assert server.stdout
                 ready = json.loads(server.stdout.readline())
                 host = ready["url"].removeprefix("http://")
                 yield {
