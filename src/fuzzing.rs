@@ -18,7 +18,7 @@ use crate::source::{
     self, CallReader, Calls, HookEvent, Identified, Line, Lines, Observations, Place, split_records,
 };
 use crate::verify::verify;
-use crate::{Vault, backup, export, link};
+use crate::{ErrorKind, Vault, backup, export, link};
 
 /// Parts one file of an input from the next, so that a parent and its child can meet.
 const NEXT_FILE: u8 = 0x1e;
@@ -217,7 +217,9 @@ fn whole_vault(input: &[u8]) {
     let session = Session::local(&vault, Some(&gate));
     for task in read_everything(&session) {
         let explain = ops::Explain { task, reason: Some("Fuzzing".into()), break_glass: false };
-        explain.gather(&session).expect("an explanation");
+        // A transcript may quote a task outside the request.
+        let explained = explain.gather(&session).err();
+        assert!(explained.as_ref().is_none_or(|it| it.kind == ErrorKind::Refused), "{explained:?}");
     }
     verify(vault.folder(), &[]).expect("a sound vault");
 }
