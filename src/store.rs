@@ -85,6 +85,14 @@ impl Store {
         Ok(Self::connect(path)?.db.execute_batch("PRAGMA journal_mode = WAL")?)
     }
 
+    /// Moves all that is in the write-ahead log into the file. Closing tries to, but hides a failure.
+    pub fn empty_journal(&self) -> Result<()> {
+        match self.first("PRAGMA wal_checkpoint(TRUNCATE)", [], value::<bool>)? {
+            Some(false) => Ok(()),
+            _ => Err(Error::failed("another program is still reading the database's old pages")),
+        }
+    }
+
     /// The size of the database.
     pub fn bytes(&self) -> Result<u64> {
         let sql = "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size";
@@ -110,7 +118,10 @@ impl Store {
     }
 
     fn migrate(&mut self) -> Result<()> {
-        Migrations::from_slice(MIGRATIONS).to_latest(&mut self.db).map_err(Error::failed)
+        Migrations::from_slice(MIGRATIONS).to_latest(&mut self.db).map_err(|error| match error {
+            rusqlite_migration::Error::RusqliteError { err, .. } => err.into(),
+            other => Error::failed(other),
+        })
     }
 
     /// Runs a query, and hands over rows for as long as `each` asks for more.

@@ -118,6 +118,7 @@ impl Vault {
         let pending = os::PendingFile::beside(&path).at(folder)?;
         let store = Store::create(pending.path())?;
         fill(store.write_first(host)?)?;
+        store.empty_journal()?;
         drop(store);
         pending.create(&path).at(&path)?;
         Self::open(folder)

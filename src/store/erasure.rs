@@ -1,7 +1,7 @@
 //! The only SQL that destroys recorded data.
 
 use super::{Store, Writer, value};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::ledger::{Draft, Entry, EntryKind, Record};
 use crate::model::{Id, Time};
 
@@ -116,9 +116,6 @@ impl Store {
         let rebuilt = self.db.execute_batch("VACUUM");
         self.db.execute_batch("PRAGMA temp_store = MEMORY")?;
         rebuilt?;
-        match self.first("PRAGMA wal_checkpoint(TRUNCATE)", [], value::<bool>)? {
-            Some(false) => Ok(()),
-            _ => Err(Error::failed("another program is still reading the database's old pages")),
-        }
+        self.empty_journal()
     }
 }
