@@ -9,7 +9,7 @@ use super::permit::Permitted;
 use crate::charter::Charter;
 use crate::error::{Error, Result};
 use crate::ledger::{Entry, Record};
-use crate::model::{Chunk, MessageCopy};
+use crate::model::{Chunk, Id, MessageCopy};
 use crate::seal::Label;
 use crate::sync;
 
@@ -59,7 +59,9 @@ impl Identities {
         age::Decryptor::new_buffered(file)
             .and_then(|decryptor| decryptor.decrypt([identity as _].into_iter()))
             .and_then(|mut reader| Ok(reader.read_to_end(&mut plaintext)?))
-            .map_err(|error| fault(permitted.index(), &format!("cannot be decrypted: {error}")))?;
+            .map_err(|error| {
+                fault(permitted.index(), permitted.task(), &format!("cannot be decrypted: {error}"))
+            })?;
         Ok(plaintext)
     }
 }
@@ -67,11 +69,7 @@ impl Identities {
 impl Keyring {
     /// Decrypts a value with this keyring's own keys.
     pub fn unseal(&self, permitted: Permitted) -> Result<Unsealed> {
-        let task = permitted.task();
-        let plaintext = self.identities.decrypt(&permitted);
-        plaintext
-            .and_then(|plaintext| self.accept(permitted, plaintext))
-            .map_err(|error| Error { message: format!("{error} (task {task})"), ..error })
+        self.identities.decrypt(&permitted).and_then(|plaintext| self.accept(permitted, plaintext))
     }
 
     /// Wraps all that can be had of a value that never opened, so that it can be resealed. The
@@ -88,12 +86,12 @@ impl Keyring {
     fn accept(&self, permitted: Permitted, mut content: Vec<u8>) -> Result<Unsealed> {
         let (entry, claim) = permitted.into_claim();
         let (label, start) =
-            Label::read(&content).ok_or_else(|| fault(entry.index, "has no label"))?;
+            Label::read(&content).ok_or_else(|| fault(entry.index, claim.task, "has no label"))?;
         content.drain(..start);
         if !self.is_named(&claim, &label, entry.leaf.host.as_ref())
             || Some(label.key) != entry.leaf.record.key()
         {
-            return Err(fault(entry.index, "belongs somewhere else"));
+            return Err(fault(entry.index, claim.task, "belongs somewhere else"));
         }
         match entry.leaf.record {
             Record::Message(MessageCopy { hash, .. }) | Record::Chunk(Chunk { hash, .. })
@@ -101,13 +99,13 @@ impl Keyring {
             {
                 Ok(Unsealed { entry, label, content })
             }
-            _ => Err(fault(entry.index, "does not match its hash")),
+            _ => Err(fault(entry.index, claim.task, "does not match its hash")),
         }
     }
 }
 
-fn fault(index: u64, what: &str) -> Error {
-    Error::unverified(format!("the sealed value of entry {index} {what}"))
+fn fault(index: u64, task: Id, what: &str) -> Error {
+    Error::unverified(format!("the sealed value of entry {index} {what} (task {task})"))
 }
 
 fn lacks(generation: u32) -> Error {

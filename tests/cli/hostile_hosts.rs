@@ -245,7 +245,7 @@ fn records_with_scrambled_ids_leave_the_centre_able_to_verify_export_and_erase()
 }
 
 #[test]
-fn a_value_that_opens_for_no_task_can_be_erased_so_that_rotation_ends() {
+fn a_value_that_opens_for_no_task_can_be_erased_after_a_rotation() {
     let centre = Sandbox::new();
     let server = Server::start(&centre);
     let wire = Wire::to(&server.url);
@@ -261,9 +261,9 @@ fn a_value_that_opens_for_no_task_can_be_erased_so_that_rotation_ends() {
     centre.ok("host remove laptop --identity key");
 
     let (stray, rotate) = (stray.unwrap(), "key rotate --identity key --yes");
-    assert!(centre.run(rotate).exits(4).stderr.contains(&format!("task {stray}")));
+    assert_has(&centre.row(rotate), json!({"retired": [0], "worthless": 1}));
+    assert!(centre.fails(4, "verify --deep --identity key").contains(&format!("task {stray}")));
     centre.ok(&format!("erase {stray} --reason test --identity key --yes"));
-    assert_eq!(centre.row(rotate)["retired"], json!([0]));
     centre.ok("verify --deep --identity key");
 }
 
