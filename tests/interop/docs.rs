@@ -48,6 +48,7 @@ fn follow(page: &Page) {
         "recovery.md" => reader.skip_all("`recover` runs the page as one script"),
         "redaction.md" => redaction(reader),
         "runbooks.md" => runbooks(reader),
+        "speed.md" => reader.skip_all("benchmarks take a release build, and minutes"),
         "storage.md" => storage(reader),
         _ => reader.finish(&operator()),
     }
