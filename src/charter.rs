@@ -8,6 +8,7 @@ mod storage;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
+use std::ops::RangeInclusive;
 
 use serde::{Deserialize, Serialize};
 
@@ -129,6 +130,11 @@ impl Charter {
             .filter(|(_, request)| request.break_glass)
             .map(|(index, _)| *index)
             .collect()
+    }
+
+    /// The keys that a value may be sealed to.
+    pub fn live_generations(&self) -> RangeInclusive<u32> {
+        self.oldest_generation..=self.generation
     }
 
     /// The name of the ledger.

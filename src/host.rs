@@ -120,7 +120,7 @@ impl<'a> Courier<'a> {
         }
         let note = fs::read_to_string(kept).unwrap_or_default();
         let witnessed = centre.signer.open_checkpoint(&centre.signer.name(), &note);
-        let delivered = vault.countersigned(&vault.charter()?)?.ok_or_else(damaged)?;
+        let delivered = vault.store().countersigned(&vault.charter()?)?.ok_or_else(damaged)?;
         Ok(Self { vault, centre, client, witnessed, delivered, pushed: Pushed::default() })
     }
 

@@ -15,7 +15,6 @@ mod stream;
 mod vetting;
 mod walk;
 
-use std::num::NonZero;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 use std::thread;
@@ -200,7 +199,7 @@ fn read_all(mut jobs: Vec<Job>, sealer: &Sealer, sink: &Sink<'_>) -> Result<()> 
     // The largest go first, so that the cores finish together. One more worker than cores keeps
     // them busy while another waits for the disk.
     jobs.sort_by_key(Job::bytes_left);
-    let cores = thread::available_parallelism().map_or(1, NonZero::get);
+    let cores = sync::cores();
     let workers = (cores + 1).min(MOST_WORKERS).min(jobs.len());
     let jobs = Mutex::new(jobs);
     let work = || -> Result<()> {

@@ -104,7 +104,7 @@ pub fn status(vault: &Vault, keyring: &Path) -> Result<Status> {
     let _snapshot = store.snapshot()?;
     let (head, _) = vault.signed_head(&charter)?;
     let unanchored =
-        head.size.saturating_sub(vault.countersigned(&charter)?.map_or(0, |signed| signed.size));
+        head.size.saturating_sub(store.countersigned(&charter)?.map_or(0, |signed| signed.size));
     let (unknown_records, unparsed_lines) = store.unread_totals()?;
     let unlocked_by = lock_names(keyring).ok();
     let mut status = Status {

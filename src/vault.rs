@@ -180,12 +180,6 @@ impl Vault {
         Host::read(folder).is_ok_and(|host| host.centre.is_some())
     }
 
-    /// The ledger as far as the operator has signed it. On a host, that is what the centre has.
-    pub(crate) fn countersigned(&self, charter: &Charter) -> Result<Option<Checkpoint>> {
-        let note = self.store.checkpoint(Signer::Operator)?;
-        Ok(charter.operator.open_checkpoint(&charter.origin(), &note))
-    }
-
     /// The operator that this host was set up with, unless the host key is not to hand.
     pub(crate) fn pinned_operator(&self) -> Option<&PublicKey> {
         self.host().ok().map(|host| &host.operator)

@@ -224,9 +224,7 @@ impl Audit<'_> {
             },
         };
         ensure(is_erased || is_intact, "its sealed value was changed or removed")?;
-        let is_live = |charter: &Charter| {
-            (charter.oldest_generation..=charter.generation).contains(&leaf.generation)
-        };
+        let is_live = |charter: &Charter| charter.live_generations().contains(&leaf.generation);
         ensure(
             leaf.sealed.is_none() || self.charter.as_ref().is_some_and(is_live),
             "it was sealed to a key that was not in use",
@@ -301,10 +299,7 @@ impl Audit<'_> {
         let trusted = trusted.ok_or_else(|| Error::unverified("it names no operator"))?;
         let charter = trusted.edition(entry)?;
         if trusted.is_mandate() {
-            let receipt = trusted
-                .operator
-                .open_checkpoint(&trusted.origin(), &self.store.checkpoint(Signer::Operator)?);
-            self.delivered = receipt.map_or(0, |receipt| receipt.size);
+            self.delivered = self.store.countersigned(&trusted)?.map_or(0, |receipt| receipt.size);
         }
         ensure(
             charter.serial > earlier.map_or(0, |charter| charter.serial),

@@ -1,7 +1,6 @@
 //! Decrypting much at once, with no plaintext for the caller: to check it, or to reseal it.
 
 use std::collections::BTreeSet;
-use std::num::NonZero;
 use std::thread;
 
 use super::access::Wanted;
@@ -31,7 +30,7 @@ impl Gate {
         let hearing = self.hear_operator(vault, caller, Intent::to(Act::VerifyDeep))?;
         let (permit, minute) = hearing.permit(Records::Everything)?;
         let (indexes, folder) = (vault.store().sealed_before(permit.index())?, vault.folder());
-        let cores = thread::available_parallelism().map_or(1, NonZero::get);
+        let cores = crate::sync::cores();
         // Most of the time then goes on waiting for the bucket.
         let cores = if vault.charter()?.storage.is_some() { cores.max(AT_ONCE) } else { cores };
         let check = |core| -> Result<(), (u64, Error)> {

@@ -22,10 +22,7 @@ pub(super) fn kin(store: &Store, observed: &Observations) -> Result<BTreeSet<Id>
     let mut kin = BTreeSet::new();
     for notes in observed.tasks.values().filter(|notes| notes.own) {
         kin.insert(notes.task.id);
-        kin.extend(notes.facts.iter().filter_map(|fact| match fact {
-            Fact::Parent { task, .. } | Fact::ForkOf(task) => Some(task),
-            _ => None,
-        }));
+        kin.extend(notes.facts.iter().filter_map(Fact::origin));
         // Some forks name no original, and only repeat its first prompt.
         if let Some((.., said)) = notes.messages.iter().find(|(.., said)| said.peer == Peer::User) {
             kin.extend(store.holders(Keys::default().assign(said).0)?);

@@ -65,12 +65,10 @@ fn leave_out_erased(store: &Store, parcels: &mut [Parcel], ids: &HashMap<Id, Id>
     }
     for parcel in parcels.iter() {
         match &parcel.record {
-            Record::Sighting(sighting) => kin.entry(sighting.task).or_default().extend(
-                sighting.facts.iter().filter_map(|fact| match fact {
-                    Fact::Parent { task, .. } | Fact::ForkOf(task) => Some(task),
-                    _ => None,
-                }),
-            ),
+            Record::Sighting(sighting) => kin
+                .entry(sighting.task)
+                .or_default()
+                .extend(sighting.facts.iter().filter_map(Fact::origin)),
             Record::Message(copy) if copy.peer == Peer::User => {
                 kin.entry(copy.task).or_default().extend(store.holders(copy.key)?);
             }

@@ -46,7 +46,7 @@ pub(crate) fn vet(
         let sent = parcel.detail.take().unwrap_or_else(|| Detail::with(|_| ()));
         parcel.detail = vet_text(&parcel.record, sent, project);
         vet_record(parcel, host, project, charter.policy_version)?;
-        let live = charter.oldest_generation..=charter.generation;
+        let live = charter.live_generations();
         if parcel.sealed.is_some() && !live.contains(&parcel.generation) {
             return Err("a record is sealed to a key that this vault has retired or never had");
         }

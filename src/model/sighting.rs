@@ -80,6 +80,14 @@ pub enum Fact {
 }
 
 impl Fact {
+    /// The task that it says this one came from, as its parent or its original.
+    pub fn origin(&self) -> Option<Id> {
+        match *self {
+            Self::Parent { task, .. } | Self::ForkOf(task) => Some(task),
+            _ => None,
+        }
+    }
+
     /// The other task that it names.
     pub fn task_mut(&mut self) -> Option<&mut Id> {
         match self {

@@ -62,7 +62,7 @@ pub(super) async fn scrape(State(app): State<Arc<App>>) -> Result<Response> {
 fn gauges(app: &App, vault: &Vault) -> Result<String> {
     let (store, authority) = (vault.store(), app.gate.authority(vault)?);
     let (size, hosts) = (store.size()?, roster::hosts(store, &authority)?);
-    let anchored = vault.countersigned(&authority.charter)?.map_or(0, |signed| signed.size);
+    let anchored = store.countersigned(&authority.charter)?.map_or(0, |signed| signed.size);
     let mut text = String::new();
     for (name, help, value) in [
         ("ledger_entries", "Entries in the ledger.", size),

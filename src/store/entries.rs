@@ -6,6 +6,7 @@ use std::ops::Range;
 use rusqlite::Row;
 
 use super::{Signer, Store, value};
+use crate::charter::Charter;
 use crate::error::{Error, Result};
 use crate::ledger::{self, Checkpoint, Entry, EntryKind, HashSource, Record};
 use crate::model::{Chunk, Id, MessageCopy, Side, Task};
@@ -23,6 +24,12 @@ impl Store {
     pub fn checkpoint(&self, signer: Signer) -> Result<String> {
         self.first("SELECT note FROM checkpoints WHERE signer = ?", [signer.as_str()], value)?
             .ok_or_else(|| Error::unverified(format!("the {signer}'s checkpoint is missing")))
+    }
+
+    /// The ledger as far as the operator has signed it. On a host, that is what the centre has.
+    pub fn countersigned(&self, charter: &Charter) -> Result<Option<Checkpoint>> {
+        let note = self.checkpoint(Signer::Operator)?;
+        Ok(charter.operator.open_checkpoint(&charter.origin(), &note))
     }
 
     pub fn entry(&self, index: u64) -> Result<Entry> {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::{Store, Writer, value};
 use crate::error::Result;
-use crate::ledger::{Detail, Draft, Leaf, Record, Reseal, SigningKey};
+use crate::ledger::{Draft, Leaf, Record, Reseal, SigningKey};
 use crate::model::Digest;
 
 /// A value's place in the order in which a rotation goes through them.
@@ -110,8 +110,7 @@ impl Writer<'_> {
         }
         if !reseal.values.is_empty() {
             let note = operator.sign(&reseal)?;
-            let detail = Detail::with(|detail| detail.note = Some(note));
-            self.append(Draft::new(Record::Resealed { generation }).detail(&detail))?;
+            self.append(Draft::new(Record::Resealed { generation }).note(note))?;
         }
         Ok(reseal.values.len() as u64)
     }

@@ -124,8 +124,7 @@ impl<'a> Writer<'a> {
         if self.generations.is_none() {
             let charter =
                 self.store.latest(EntryKind::Charter)?.as_ref().and_then(Charter::claimed);
-            self.generations =
-                charter.map(|charter| charter.oldest_generation..=charter.generation);
+            self.generations = charter.map(|charter| charter.live_generations());
         }
         if self.generations.as_ref().is_some_and(|live| live.contains(&generation)) {
             return Ok(());

@@ -1,7 +1,6 @@
 //! One pass over the values that are sealed to older keys. Each worker reseals a batch in memory,
 //! and takes the write lock only to store it.
 
-use std::num::NonZero;
 use std::path::Path;
 use std::sync::Mutex;
 use std::thread;
@@ -53,8 +52,7 @@ impl<'a> Pass<'a> {
         const MOST_WORKERS: usize = 8;
 
         // One more worker than cores keeps them busy while another waits for the disk.
-        let workers =
-            (thread::available_parallelism().map_or(1, NonZero::get) + 1).min(MOST_WORKERS);
+        let workers = (sync::cores() + 1).min(MOST_WORKERS);
         let work = || {
             let done = Vault::open(folder).and_then(|vault| self.work(&vault, progress));
             done.inspect_err(|_| sync::lock(&self.tally).is_abandoned = true)
