@@ -14,6 +14,7 @@ use crate::fleet::{Acknowledgement, BATCH_HEADER, Batch, Code, Join, MOST_BATCH_
 use crate::ledger::{self, Checkpoint, Frontier, Record, SigningKey};
 use crate::model::{Digest, Id, Time};
 use crate::os;
+use crate::sync::FileLock;
 use crate::vault::{Centre, Vault};
 
 /// The centre's checkpoint, as last seen.
@@ -77,11 +78,9 @@ pub fn push(vault: &Vault, accept: bool) -> Result<Pushed> {
 
 /// As [`push`], unless one is already waiting its turn, which will take everything anyway.
 pub fn push_unless_queued(vault: &Vault) -> Result<()> {
-    let path = vault.folder().join("push-queue.lock");
-    let place = os::open_private(&path).at(&path)?;
-    if place.try_lock().is_err() {
+    let Some(place) = FileLock::at(&vault.folder().join("push-queue.lock"))?.try_take()? else {
         return Ok(());
-    }
+    };
     let _turn = vault.lock("push.lock", || ())?;
     drop(place);
     Courier::new(vault, false)?.run().map(drop)

@@ -19,9 +19,9 @@ use std::sync::{Arc, Mutex};
 use serde::{Deserialize, Serialize};
 
 use crate::charter::{BucketUrl, Charter, Storage};
-use crate::error::{AtPath, Result};
+use crate::error::Result;
+use crate::sync::{self, FileLock};
 use crate::vault::Vault;
-use crate::{os, sync};
 pub use anchors::anchor;
 pub(crate) use audit::{check_objects, verify};
 use bucket::Bucket;
@@ -33,6 +33,7 @@ pub(crate) use shipping::{Shipper, recall};
 
 /// How many requests one piece of work has under way at once.
 pub(crate) const AT_ONCE: usize = 8;
+const LOCK: &str = "objects.lock";
 
 /// A vault's two folders in its object store.
 pub(crate) struct Remote {
@@ -129,17 +130,12 @@ pub(crate) fn has_credentials() -> bool {
 
 /// Keeps anything from being deleted from the bucket, while the file stays open.
 pub(crate) fn pin(vault: &Vault) -> Result<File> {
-    lock(vault, File::lock_shared)
+    FileLock::at(&vault.folder().join(LOCK))?.share()
 }
 
 /// Waits until no object is on its way to a row, and lets none start while the file stays open.
 pub(crate) fn freeze(vault: &Vault) -> Result<File> {
-    lock(vault, File::lock)
-}
-
-fn lock(vault: &Vault, take: fn(&File) -> std::io::Result<()>) -> Result<File> {
-    let path = vault.folder().join("objects.lock");
-    os::open_private(&path).and_then(|file| take(&file).map(|()| file)).at(&path)
+    vault.lock(LOCK, || ())
 }
 
 fn objects_in(charter: &Charter, storage: &Storage) -> BucketUrl {

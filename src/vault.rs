@@ -14,6 +14,7 @@ use crate::ledger::{
 use crate::model::Name;
 use crate::os;
 use crate::store::{Bookmarks, Growth, Signer, Store, Writer};
+use crate::sync::FileLock;
 
 const DATABASE: &str = "vault.db";
 const BOOKMARKS: &str = "bookmarks.db";
@@ -259,13 +260,7 @@ impl Vault {
 
     /// Waits for a lock file in the vault's folder, which is ours while it stays open.
     pub(crate) fn lock(&self, name: &str, on_wait: impl FnOnce()) -> Result<File> {
-        let path = self.folder.join(name);
-        let lock = os::open_private(&path).at(&path)?;
-        if lock.try_lock().is_err() {
-            on_wait();
-            lock.lock().at(&path)?;
-        }
-        Ok(lock)
+        FileLock::at(&self.folder.join(name))?.take(on_wait)
     }
 
     pub(crate) fn peek_at_bookmarks(&self) -> Bookmarks {

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use crate::error::{AtPath, Error, Result};
 use crate::os;
+use crate::sync::FileLock;
 
 /// A private folder that goes when this does. Its name is fixed, so that the next run clears what
 /// a killed one left.
@@ -16,11 +17,11 @@ pub(crate) struct Staging {
 impl Staging {
     pub fn new(path: PathBuf) -> Result<Self> {
         os::create_private_folder(&path).at(&path)?;
-        let turn = File::open(&path).at(&path)?;
-        if path.is_symlink() || turn.try_lock().is_err() {
+        let Some(turn) = FileLock::on_folder(&path)?.try_take()?.filter(|_| !path.is_symlink())
+        else {
             let error = Error::failed("something else is using this folder");
             return Err(error.hint("wait for the other command to finish")).at(&path);
-        }
+        };
         for left in fs::read_dir(&path).at(&path)? {
             let left = left.at(&path)?.path();
             fs::remove_file(&left).or_else(|_| fs::remove_dir_all(&left)).at(&left)?;

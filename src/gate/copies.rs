@@ -14,6 +14,7 @@ use super::keyring::{Keyring, Slot};
 use super::lock::{Fitting, Keys, encrypt};
 use crate::error::{AtPath, Error, Result};
 use crate::model::{Digest, vocabulary};
+use crate::sync::FileLock;
 use crate::{os, seal};
 
 /// A way to unlock the keyring, as far as its files show.
@@ -82,9 +83,7 @@ impl Source {
 impl<'a> Copies<'a> {
     /// For a keyring that has no copy yet.
     pub fn first(folder: &'a Path, keyring: &Keyring) -> Result<Self> {
-        let path = folder.join("changing.lock");
-        let turn = os::open_private(&path).at(&path)?;
-        turn.try_lock().map_err(|_| {
+        let turn = FileLock::at(&folder.join("changing.lock"))?.try_take()?.ok_or_else(|| {
             Error::failed("another command is changing the keyring")
                 .hint("try again when it is done")
         })?;

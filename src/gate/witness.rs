@@ -1,6 +1,6 @@
 //! What the gate remembers, beside the keyring, of the ledger that it last saw.
 
-use std::fs::{self, File};
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
@@ -8,7 +8,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::{AtPath, Error, Result};
 use crate::ledger::{Checkpoint, SigningKey, Statement};
-use crate::{os, sync};
+use crate::os;
+use crate::sync::{self, FileLock};
 
 const ACCEPT: &str =
     "put back the newest copy or, if this one is right, have the operator run `vault accept`";
@@ -77,8 +78,7 @@ impl Witness {
 
     /// Brings the file up to date. It never goes back: another process may have seen further.
     pub fn settle(&self, operator: &SigningKey) -> Result<()> {
-        let turn = File::open(&self.folder).at(&self.folder)?;
-        turn.lock().at(&self.folder)?;
+        let _turn = FileLock::on_folder(&self.folder)?.take(|| ())?;
         let mut memory = sync::lock(&self.memory);
         let written = self.read(&mut memory, operator)?;
         let furthest = memory.advance(written);
