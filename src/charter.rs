@@ -96,9 +96,13 @@ impl Charter {
         open(entry, &self.operator)
     }
 
+    /// Whether an entry's leaf gives this edition's serial.
+    pub(crate) fn is_listed_in(&self, entry: &Entry) -> bool {
+        matches!(entry.leaf.record, Record::Charter { serial } if serial == self.serial)
+    }
+
     fn in_place(charter: Option<Self>, entry: &Entry) -> Result<Self> {
-        let listed = |charter: &Self| matches!(entry.leaf.record, Record::Charter { serial } if serial == charter.serial);
-        charter.filter(listed).ok_or_else(|| {
+        charter.filter(|charter| charter.is_listed_in(entry)).ok_or_else(|| {
             Error::unverified(format!(
                 "entry {} holds a charter that the operator did not sign",
                 entry.index

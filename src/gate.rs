@@ -31,7 +31,6 @@ use std::sync::{Arc, Mutex};
 
 use crate::charter::{Authority, Charter};
 use crate::error::{Error, Result};
-
 use crate::model::{Act, Actor, Exported, Rule, Salt, Verdict};
 use crate::policy::Ability;
 use crate::vault::Vault;
@@ -235,8 +234,7 @@ impl Gate {
 
     fn authority_since(&self, vault: &Vault, seen: Seen) -> Result<Arc<Authority>> {
         let entry = vault.charter_entry()?;
-        let note =
-            entry.detail.as_ref().and_then(|detail| detail.note.as_deref()).unwrap_or_default();
+        let note = entry.note().unwrap_or_default();
         let mut cached = sync::lock(&self.authority);
         let authority = match &*cached {
             Some((known, authority)) if known == note => Arc::clone(authority),

@@ -1,6 +1,6 @@
 //! The vault's folder, and what can be done with it by someone who holds no secret that can read.
 
-use std::cell::OnceCell;
+use std::cell::{OnceCell, RefCell};
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
@@ -27,6 +27,8 @@ pub struct Vault {
     /// Of the file that `store` has open.
     identity: (u64, u64),
     host: OnceCell<Host>,
+    /// The last charter that was checked, with its note.
+    checked: RefCell<Option<(String, Charter)>>,
 }
 
 /// This machine's signing key, and the operator that it answers to. Both are kept outside the
@@ -68,6 +70,7 @@ impl Vault {
             folder: folder.to_owned(),
             store: Store::open(&path).at(&path)?,
             host: OnceCell::new(),
+            checked: RefCell::default(),
         })
     }
 
@@ -151,12 +154,16 @@ impl Vault {
 
     /// The charter in force, as signed by the operator that this host was set up with.
     pub fn charter(&self) -> Result<Charter> {
-        match self.host()? {
-            Host { operator, centre: Some(_), .. } => {
-                Charter::open_mandate(&self.charter_entry()?, operator)
-            }
-            Host { operator, centre: None, .. } => self.charter_of(operator),
+        let (Host { operator, centre, .. }, entry) = (self.host()?, self.charter_entry()?);
+        let (note, mut checked) = (entry.note().unwrap_or_default(), self.checked.borrow_mut());
+        if let Some((known, charter)) = &*checked
+            && known == note
+            && charter.is_listed_in(&entry)
+        {
+            return Ok(charter.clone());
         }
+        let open = if centre.is_some() { Charter::open_mandate } else { Charter::open };
+        Ok(checked.insert((note.to_owned(), open(&entry, operator)?)).1.clone())
     }
 
     /// The charter in force, as signed by this operator.
