@@ -132,3 +132,5 @@ impl<T, E: Into<Error>> AtPath<T> for Result<T, E> {
 }
 
 pub(crate) const FREE_SPACE: &str = "free some disk space and run the command again";
+pub(crate) const ACCEPT: &str =
+    "put back the newest copy or, if this one is right, have the operator run `vault accept`";

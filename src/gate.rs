@@ -31,10 +31,10 @@ use std::sync::{Arc, Mutex};
 
 use crate::charter::{Authority, Charter};
 use crate::error::{Error, Result};
-use crate::model::{Act, Actor, Exported, Rule, Salt, Verdict};
+use crate::model::{Act, Actor, Exported, Id, Salt, Verdict};
 use crate::policy::Ability;
 use crate::vault::Vault;
-use crate::{os, sync};
+use crate::{lookup, os, sync};
 pub use bulk::Resealing;
 use copies::Source;
 pub use copies::{Way, WayKind, lock_names, ways};
@@ -133,6 +133,11 @@ impl Intent<'_> {
     pub fn to(action: Act) -> Self {
         Self { action, task: None, reason: None, break_glass: false }
     }
+
+    /// The task that it names, for the trail: whether or not the caller may see it.
+    fn task_in(&self, vault: &Vault) -> Option<Id> {
+        Some(lookup::find(vault.store(), self.task?, |_| true).ok()??.id)
+    }
 }
 
 impl Gate {
@@ -179,10 +184,7 @@ impl Gate {
         error: Error,
     ) -> Error {
         match self.hear(vault, caller, intent) {
-            Ok(mut hearing) => {
-                hearing.minute.event.rule = Some(Rule::DenyByDefault);
-                hearing.deny(cause, error)
-            }
+            Ok(hearing) => hearing.forbid(cause, error),
             Err(error) => error,
         }
     }

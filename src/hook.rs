@@ -5,7 +5,6 @@
 
 mod tree;
 
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, mpsc};
 use std::thread;
@@ -15,7 +14,7 @@ use crate::error::{Error, Result};
 use crate::gaps::{self, Gap};
 use crate::ingest::{announce, is_provider_ciphertext, project_of};
 use crate::model::{Client, Time, Verdict};
-use crate::policy::{Policy, Response};
+use crate::policy::Response;
 use crate::source::{HookEvent, Moment};
 use crate::vault::Vault;
 use crate::{os, sync};
@@ -101,10 +100,7 @@ fn delegation(folder: PathBuf, event: HookEvent) -> Answer {
 }
 
 fn record(folder: &Path, mut event: HookEvent, on_failure: &Mutex<Response>) -> Result<Answer> {
-    let spare = fs::read_to_string(Vault::spare_policy(folder))
-        .ok()
-        .and_then(|text| Policy::parse(&text).ok());
-    if let Some(policy) = spare {
+    if let Some(policy) = Vault::spare_policy(folder) {
         *sync::lock(on_failure) = project_of(None, &policy, &event).settings.on_failure;
     }
     let vault = Vault::open(folder)?;

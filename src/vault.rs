@@ -13,12 +13,14 @@ use crate::ledger::{
 };
 use crate::model::Name;
 use crate::os;
+use crate::policy::Policy;
 use crate::store::{Bookmarks, Growth, Signer, Store, Writer};
 use crate::sync::FileLock;
 
 const DATABASE: &str = "vault.db";
 const BOOKMARKS: &str = "bookmarks.db";
 const HOST_KEY: &str = "host.key";
+const SPARE_POLICY: &str = "policy.copy";
 
 /// An open vault. Each thread opens its own.
 pub struct Vault {
@@ -132,7 +134,7 @@ impl Vault {
     pub(crate) fn copy_to(&self, folder: &Path) -> Result<()> {
         let (host, policy) = (self.folder.join(HOST_KEY), self.charter()?.policy);
         os::write_new(&folder.join(HOST_KEY), &fs::read(&host).at(&host)?).at(folder)?;
-        os::write_new(&Self::spare_policy(folder), policy.as_bytes()).at(folder)?;
+        os::write_new(&folder.join(SPARE_POLICY), policy.as_bytes()).at(folder)?;
         os::write_new(&folder.join(DATABASE), &[]).at(folder)?;
         self.store.copy_to(&folder.join(DATABASE))
     }
@@ -275,12 +277,12 @@ impl Vault {
     }
 
     /// A copy of the policy, which a hook goes by only when it cannot read the database.
-    pub(crate) fn spare_policy(folder: &Path) -> PathBuf {
-        folder.join("policy.copy")
+    pub(crate) fn spare_policy(folder: &Path) -> Option<Policy> {
+        Policy::parse(&fs::read_to_string(folder.join(SPARE_POLICY)).ok()?).ok()
     }
 
     pub(crate) fn keep_spare_policy(&self, text: &str) -> Result<()> {
-        let path = Self::spare_policy(&self.folder);
+        let path = self.folder.join(SPARE_POLICY);
         os::replace(&path, text.as_bytes()).at(&path)
     }
 

@@ -15,10 +15,10 @@ use crate::charter::Authority;
 use crate::error::{Error, Result};
 use crate::ledger::{Detail, Draft, Record};
 use crate::model::{Act, Actor, Event, Name, Time, Verdict};
+use crate::os;
 use crate::redact::Redactor;
 use crate::store::Writer;
 use crate::vault::Vault;
-use crate::{lookup, os};
 
 const WINDOW: Duration = Duration::from_secs(60);
 /// For each name, so that a flood under one cannot hide a guess at another.
@@ -116,10 +116,7 @@ fn record(
     }
     *written += 1;
     tally.write(vault)?;
-    minute.event.task = intent
-        .task
-        .and_then(|typed| lookup::find(vault.store(), typed, |_| true).ok()?)
-        .map(|task| task.id);
+    minute.event.task = intent.task_in(vault);
     writer.append(minute.draft(Verdict::Denied, Some(cause)))?;
     writer.commit().map(drop)
 }

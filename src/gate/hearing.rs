@@ -12,8 +12,8 @@ use crate::ledger::{self, Checkpoint, Detail, Draft, Record, Statement};
 use crate::model::{Act, Actor, Event, Time, Verdict};
 use crate::redact::{Clear, Redactor};
 use crate::store::{Store, Writer};
+use crate::sync;
 use crate::vault::Vault;
-use crate::{lookup, sync};
 
 pub(super) struct Hearing<'a> {
     gate: &'a Gate,
@@ -65,10 +65,7 @@ impl Gate {
         writer.countersign(&self.keyring.signing);
         failures::flush(vault, &mut writer, authority.charter.policy_version)?;
         let mut minute = Minute::new(caller, intent, Some(&authority));
-        minute.event.task = intent
-            .task
-            .and_then(|typed| lookup::find(vault.store(), typed, |_| true).ok()?)
-            .map(|task| task.id);
+        minute.event.task = intent.task_in(vault);
         let hearing = Hearing {
             gate: self,
             vault,

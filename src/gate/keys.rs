@@ -135,7 +135,7 @@ impl Gate {
         let hearing = self.hear_key(vault, Act::CheckKey)?;
         let (charter, store) = (&hearing.authority.charter, vault.store());
         let (generation, mut samples) = (charter.generation, Vec::new());
-        for generation in charter.oldest_generation..=generation {
+        for generation in charter.live_generations() {
             if let Some(index) = store.latest_sealed_to(generation)? {
                 samples.extend(
                     Claim::of(&store.entry(index)?.leaf.record).map(|claim| (index, claim)),

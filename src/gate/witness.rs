@@ -6,13 +6,10 @@ use std::sync::Mutex;
 
 use serde::{Deserialize, Serialize};
 
-use crate::error::{AtPath, Error, Result};
+use crate::error::{ACCEPT, AtPath, Error, Result};
 use crate::ledger::{Checkpoint, SigningKey, Statement};
 use crate::os;
 use crate::sync::{self, FileLock};
-
-const ACCEPT: &str =
-    "put back the newest copy or, if this one is right, have the operator run `vault accept`";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) struct Seen {

@@ -6,7 +6,7 @@ use object_store::PutMode;
 
 use super::Remote;
 use super::bucket::{Version, wait};
-use crate::error::{Error, Result};
+use crate::error::{ACCEPT, Error, Result};
 use crate::ledger::{self, Checkpoint};
 use crate::vault::Vault;
 
@@ -46,7 +46,7 @@ impl Remote {
                 "the vault was rolled back or rewritten: it does not continue the checkpoint {}{key}",
                 self.checkpoints.folder
             ))
-            .hint("put back the newest copy or, if this one is right, have the operator run `vault accept`")),
+            .hint(ACCEPT)),
             None => Ok(anchors),
         }
     }

@@ -109,8 +109,7 @@ impl<'a> Pass<'a> {
                 return Err(error);
             }
             // It is as it was recorded, and no recorder may keep a key from being retired.
-            let again = self.permit.take_each(vault, [index]).next().transpose()?;
-            let permitted = again.flatten().ok_or(error)?;
+            let permitted = self.permit.take(vault, index)?.ok_or(error)?;
             sync::lock(&self.tally).worthless += 1;
             Ok(self.keyring.salvage(permitted))
         })?;

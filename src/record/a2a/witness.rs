@@ -1,6 +1,5 @@
 //! Sealing what is about to pass, and doing as policy says when that fails.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -14,7 +13,7 @@ use crate::error::{Error, Result};
 use crate::gaps::{self, Gap};
 use crate::ingest::{Recorder, fixed_project};
 use crate::model::{Id, Time, Verdict};
-use crate::policy::{Policy, Response};
+use crate::policy::Response;
 use crate::source::{Capture, Place};
 use crate::vault::Vault;
 
@@ -88,10 +87,8 @@ impl Witness {
 
     fn on_failure(&self, task: Id, place: &Place) -> Option<Response> {
         let vault = Vault::open(&self.folder).ok();
-        let spare =
-            || Policy::parse(&fs::read_to_string(Vault::spare_policy(&self.folder)).ok()?).ok();
         let policy = vault.as_ref().and_then(|vault| vault.charter().ok()?.policy().ok());
-        let policy = policy.or_else(spare)?;
+        let policy = policy.or_else(|| Vault::spare_policy(&self.folder))?;
         let fixed = vault.and_then(|vault| fixed_project(vault.store(), task).ok()?);
         let chosen = || self.project.as_deref().map(|name| policy.name(name));
         let project = fixed.or_else(chosen).unwrap_or_else(|| policy.assign(place));
