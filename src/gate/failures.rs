@@ -2,7 +2,7 @@
 //! rather than written row by row.
 
 use std::collections::BTreeMap;
-use std::fs;
+use std::fs::{self, File};
 use std::io::Write;
 use std::path::PathBuf;
 use std::time::Duration;
@@ -13,18 +13,19 @@ use super::hearing::Minute;
 use super::{Caller, Intent, Origin};
 use crate::charter::Authority;
 use crate::error::{Error, Result};
-use crate::ledger::{Detail, Draft, Record};
+use crate::ledger::{Draft, Record};
 use crate::model::{Act, Actor, Event, Name, Time, Verdict};
 use crate::os;
 use crate::redact::Redactor;
-use crate::store::Writer;
+use crate::sync::FileLock;
 use crate::vault::Vault;
 
 const WINDOW: Duration = Duration::from_secs(60);
 /// For each name, so that a flood under one cannot hide a guess at another.
 const ROWS_PER_WINDOW: u64 = 10;
 
-/// Kept in a file of its own, which is changed only under the vault's write lock.
+/// Kept in a file of its own, which is changed only under its own lock. That is taken before
+/// the vault's write lock, and so outlasts the commit.
 #[derive(Default, Serialize, Deserialize)]
 struct Tally {
     since: Time,
@@ -62,34 +63,17 @@ pub(super) fn turn_away_known(
 }
 
 /// Writes one entry for each name's refusals that have only been counted.
-pub(super) fn flush(vault: &Vault, writer: &mut Writer<'_>, policy_version: u32) -> Result<()> {
-    let mut tally = Tally::read(vault);
-    if tally.unwritten.is_empty() {
+pub(super) fn flush(vault: &Vault) -> Result<()> {
+    if Tally::read(vault).unwritten.is_empty() {
         return Ok(());
     }
-    for (actor, count) in std::mem::take(&mut tally.unwritten) {
-        let event = Event {
-            count: Some(count),
-            ..Event::new(actor, Act::SignIn, Verdict::Denied, policy_version)
-        };
-        let cause = Redactor::default().note("further failures that were too many to list");
-        writer.append(
-            Draft::new(Record::Event(event))
-                .detail(&Detail::with(|detail| detail.cause = Some(cause))),
-        )?;
-    }
-    tally.write(vault)
+    let _turn = Tally::lock(vault)?;
+    Tally::read(vault).flush(vault)
 }
 
 /// As [`flush`], once the window in which they were counted has closed.
 pub(super) fn flush_overdue(vault: &Vault) -> Result<()> {
-    let tally = Tally::read(vault);
-    if tally.unwritten.is_empty() || tally.is_current() {
-        return Ok(());
-    }
-    let mut writer = vault.write()?;
-    flush(vault, &mut writer, vault.charter()?.policy_version)?;
-    writer.commit().map(drop)
+    if Tally::read(vault).is_current() { Ok(()) } else { flush(vault) }
 }
 
 fn record(
@@ -102,11 +86,10 @@ fn record(
     let authority = vault.charter().and_then(Authority::new).ok();
     let caller =
         Caller { actor: authority.as_ref().map_or(Actor::Anonymous, actor), proof: None, origin };
-    let mut minute = Minute::new(&caller, intent, authority.as_ref());
-    let mut writer = vault.write()?;
+    let _turn = Tally::lock(vault)?;
     let mut tally = Tally::read(vault);
     if !tally.is_current() {
-        flush(vault, &mut writer, minute.event.policy_version)?;
+        tally.flush(vault)?;
         tally = Tally { since: Time::now(), ..Tally::default() };
     }
     let written = tally.written.entry(caller.actor.clone()).or_default();
@@ -114,11 +97,13 @@ fn record(
         *tally.unwritten.entry(caller.actor).or_default() += 1;
         return tally.write(vault);
     }
-    *written += 1;
-    tally.write(vault)?;
+    let (mut minute, mut writer) =
+        (Minute::new(&caller, intent, authority.as_ref()), vault.write()?);
     minute.event.task = intent.task_in(vault);
     writer.append(minute.draft(Verdict::Denied, Some(cause)))?;
-    writer.commit().map(drop)
+    writer.commit()?;
+    *written += 1;
+    tally.write(vault)
 }
 
 fn explain(logged: Result<()>, refusal: Error) -> Error {
@@ -136,6 +121,10 @@ impl Tally {
         vault.folder().join("failures.json")
     }
 
+    fn lock(vault: &Vault) -> Result<File> {
+        FileLock::at(&Self::path(vault))?.take(|| ())
+    }
+
     fn read(vault: &Vault) -> Self {
         fs::read(Self::path(vault))
             .ok()
@@ -145,6 +134,25 @@ impl Tally {
 
     fn is_current(&self) -> bool {
         (self.since..self.since.plus(WINDOW)).contains(&Time::now())
+    }
+
+    /// A count is forgotten only once its entry is durable.
+    fn flush(&mut self, vault: &Vault) -> Result<()> {
+        if self.unwritten.is_empty() {
+            return Ok(());
+        }
+        let mut writer = vault.write()?;
+        let policy_version = vault.charter().map_or(0, |charter| charter.policy_version);
+        for (actor, count) in std::mem::take(&mut self.unwritten) {
+            let event = Event {
+                count: Some(count),
+                ..Event::new(actor, Act::SignIn, Verdict::Denied, policy_version)
+            };
+            let cause = Redactor::default().note("further failures that were too many to list");
+            writer.append(Draft::new(Record::Event(event)).cause(cause))?;
+        }
+        writer.commit()?;
+        self.write(vault)
     }
 
     /// Not synced: a flood must not cost a disk flush for each attempt.

@@ -47,6 +47,7 @@ impl Gate {
         intent: Intent<'_>,
     ) -> Result<Hearing<'a>> {
         let turn = sync::lock(&self.turn);
+        failures::flush(vault)?;
         let mut writer = vault.write()?;
         let authority = match self.trust(vault, writer.head()) {
             Ok(authority) => authority,
@@ -63,7 +64,6 @@ impl Gate {
             }
         };
         writer.countersign(&self.keyring.signing);
-        failures::flush(vault, &mut writer, authority.charter.policy_version)?;
         let mut minute = Minute::new(caller, intent, Some(&authority));
         minute.event.task = intent.task_in(vault);
         let hearing = Hearing {

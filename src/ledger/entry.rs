@@ -353,6 +353,12 @@ impl Draft {
         self.detail(&Detail::with(|detail| detail.note = Some(note)))
     }
 
+    /// Adds the vault's own account of it, as its only free text.
+    #[must_use]
+    pub fn cause(self, cause: Clear) -> Self {
+        self.detail(&Detail::with(|detail| detail.cause = Some(cause)))
+    }
+
     /// Adds its content, as an age file for the key of this generation.
     #[must_use]
     pub fn sealed_to(mut self, generation: u32, file: Option<Vec<u8>>) -> Self {

@@ -94,6 +94,10 @@ fn p3_a_flood_of_anonymous_failures_is_counted() {
     for _ in 0..40 {
         sandbox.fails(3, &format!("open {} --identity stranger --reason test", logs[0].id));
     }
+    // With the database held open, it is the commit that finds the disk full.
+    let reader = sandbox.sql();
+    reader.query_row("SELECT 1 FROM ledger", [], |_| Ok(())).unwrap();
+    sandbox.run_on_full_disk(8, "key check --identity key").exits(1);
     sandbox.open(&logs[0].id);
     let denied = sandbox.rows("trail --outcome denied");
     assert!(denied.len() < 30, "{} rows", denied.len());
