@@ -5,13 +5,14 @@
 
 mod tree;
 
+use std::fmt::Display;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, mpsc};
 use std::thread;
 use std::time::Duration;
 
 use crate::error::{Error, Result};
-use crate::gaps::{self, Gap};
+use crate::gaps;
 use crate::ingest::{announce, is_provider_ciphertext, project_of};
 use crate::model::{Client, Time, Verdict};
 use crate::policy::Response;
@@ -23,6 +24,8 @@ use crate::{os, sync};
 const DEADLINE: Duration = Duration::from_secs(5);
 /// Claude Code allows the last hook about 1.5 s unless it is told otherwise, and Codex 3 s.
 const LAST_DEADLINE: Duration = Duration::from_millis(1200);
+/// On top of [`DEADLINE`], and still within the hosts' timeout.
+const GAPS_DEADLINE: Duration = Duration::from_secs(2);
 
 /// What to do about an event.
 #[derive(Debug)]
@@ -46,7 +49,7 @@ pub fn handle(folder: &Path, client: Client, event: &str) -> Answer {
         Ok(Some(event)) => event,
         Ok(None) => return Answer::Proceed,
         Err(why) => {
-            return Answer::Fail(Error::failed(why).hint("`vault connect` sets the hooks up"));
+            return Answer::Fail(unreadable(folder, why).hint("`vault connect` sets the hooks up"));
         }
     };
     let _ = os::touch(&heartbeat(folder, client));
@@ -68,6 +71,12 @@ pub fn handle(folder: &Path, client: Client, event: &str) -> Answer {
     }
 }
 
+/// Notes a gap for an event that cannot be read, since it may have been a delegation.
+pub fn unreadable(folder: &Path, why: impl Display) -> Error {
+    gaps::note(folder, None, Verdict::Failed);
+    Error::failed(why)
+}
+
 /// Records what a stopped agent's logs gain in the next seconds: they lag the hooks.
 pub fn follow(folder: &Path, client: Client, event: &str) -> Result<()> {
     HookEvent::parse(client, event)
@@ -81,22 +90,31 @@ pub fn last_fired(folder: &Path, client: Client) -> Option<Time> {
 }
 
 fn delegation(folder: PathBuf, event: HookEvent) -> Answer {
-    let mut gap = Gap { at: Time::now(), task: event.task.id, outcome: Verdict::Denied };
     // The worker says what policy wants as soon as it knows, since it may then fail or hang.
-    let on_failure = Arc::new(Mutex::new(Response::Block));
+    let (task, on_failure) = (Some(event.task.id), Arc::new(Mutex::new(Response::Block)));
     let (own_folder, own_choice) = (folder.clone(), Arc::clone(&on_failure));
-    let recorded = within(DEADLINE, move || record(&own_folder, event, &own_choice));
-    recorded.unwrap_or_else(|error| {
-        let response = *sync::lock(&on_failure);
-        if response == Response::Continue {
-            gap.outcome = Verdict::Failed;
+    let error = match within(DEADLINE, move || record(&own_folder, event, &own_choice)) {
+        Ok(answer) => {
+            // The answer stands, however this goes: earlier gaps can wait for the next chance.
+            if gaps::count(&folder) > 0 {
+                let _ = within(GAPS_DEADLINE, move || gaps::flush(&Vault::open(&folder)?));
+            }
+            return answer;
         }
-        gaps::note(&folder, &gap);
-        let what = if response == Response::Block { "was stopped, because it could not be recorded" } else { "goes ahead unrecorded" };
-        let error = Error::failed(format!("this delegation {what}: {error}"))
-            .hint("tell the user to run `vault status`; do not work round this by delegating some other way");
-        if response == Response::Block { Answer::Block(error) } else { Answer::Warn(Error { hint: Some("run `vault status`".into()), ..error }) }
-    })
+        Err(error) => error,
+    };
+    if *sync::lock(&on_failure) == Response::Continue {
+        gaps::note(&folder, task, Verdict::Failed);
+        let error = Error::failed(format!("this delegation goes ahead unrecorded: {error}"));
+        return Answer::Warn(error.hint("run `vault status`"));
+    }
+    gaps::note(&folder, task, Verdict::Denied);
+    let error = Error::failed(format!(
+        "this delegation was stopped, because it could not be recorded: {error}"
+    ));
+    Answer::Block(error.hint(
+        "tell the user to run `vault status`; do not work round this by delegating some other way",
+    ))
 }
 
 fn record(folder: &Path, mut event: HookEvent, on_failure: &Mutex<Response>) -> Result<Answer> {
@@ -128,8 +146,6 @@ fn record(folder: &Path, mut event: HookEvent, on_failure: &Mutex<Response>) -> 
         );
         return Ok(Answer::Block(error.hint("tell the user to run `vault connect codex --readable exec` (or v1), and to start a new session")));
     }
-    // The delegation is safe, and these can wait for the next chance.
-    let _ = gaps::flush(&vault);
     Ok(Answer::Proceed)
 }
 

@@ -25,9 +25,10 @@ impl Hook {
     pub fn run(self, context: &Context) -> Result<()> {
         // A host takes the code of a usage error for a veto, even of a child's result.
         let harmless = |error: Error| Error { kind: ErrorKind::Failed, ..error };
-        let event = crate::source::read_whole(io::stdin())?;
         let (event, folder) =
-            (String::from_utf8_lossy(&event), context.folder().map_err(harmless)?);
+            (crate::source::read_whole(io::stdin()), context.folder().map_err(harmless)?);
+        let event = event.map_err(|error| hook::unreadable(&folder, error))?;
+        let event = String::from_utf8_lossy(&event);
         if self.follow {
             let followed = hook::follow(&folder, self.client, &event).map_err(harmless);
             start_push(&folder);

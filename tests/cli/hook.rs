@@ -71,6 +71,40 @@ fn an_event_that_cannot_be_read_blocks_only_through_the_delegation_hook() {
         Run::of(sandbox.program("/bin/sh").args(["-c", &format!("echo '{{cut' | {command}")]))
             .exits(code);
     }
+    sandbox.hook(delegation("toolu_1", "Go.")).exits(0);
+    let gaps = sandbox.rows("trail --action gap");
+    assert_eq!(column(&gaps, "outcome"), ["failed"; 2]);
+    assert!(text(&gaps[0]["cause"]).contains("could not read its event"));
+}
+
+#[test]
+fn each_gap_is_logged_once_though_others_are_being_logged_meanwhile() {
+    let sandbox = Sandbox::new();
+    std::thread::scope(|scope| {
+        for _ in 0..4 {
+            scope.spawn(|| {
+                for _ in 0..10 {
+                    sandbox.fails(1, "hook claude");
+                    sandbox.ok("ingest");
+                }
+            });
+        }
+    });
+    assert_eq!(sandbox.rows("trail --action gap").len(), 40);
+}
+
+#[test]
+fn a_gap_is_noted_on_a_full_disk_and_found_by_any_path_to_the_vault() {
+    let sandbox = Sandbox::new();
+    sandbox.write("event", delegation("toolu_1", "Go.").to_string());
+    sandbox.run_on_full_disk(0, "hook claude < event").exits(2);
+    std::os::unix::fs::symlink("vault", sandbox.path("link")).unwrap();
+    for path in ["link", "vault/", "link/../vault"] {
+        let status = sandbox.ok(&format!("status --vault {path}"));
+        assert!(status.contains("recording failed for 1 delegation"), "{path}: {status}");
+    }
+    sandbox.ok("ingest --vault link");
+    assert_eq!(column(&sandbox.rows("trail --action gap"), "outcome"), ["denied"]);
 }
 
 #[test]

@@ -10,9 +10,9 @@ use tokio::task::spawn_blocking;
 use tokio::time::timeout;
 
 use crate::error::{Error, Result};
-use crate::gaps::{self, Gap};
+use crate::gaps;
 use crate::ingest::{Recorder, fixed_project};
-use crate::model::{Id, Time, Verdict};
+use crate::model::{Id, Verdict};
 use crate::policy::Response;
 use crate::source::{Capture, Place};
 use crate::vault::Vault;
@@ -77,7 +77,7 @@ impl Witness {
             }
             _ => (Fate::Stopped, Verdict::Denied, "was stopped, because it could not be recorded"),
         };
-        gaps::note(&self.folder, &Gap { at: Time::now(), task, outcome });
+        gaps::note(&self.folder, Some(task), outcome);
         self.has_gaps.store(true, Ordering::Relaxed);
         (self.warn)(
             &Error::failed(format!("a message {what}: {error}")).hint("run `vault status`"),
