@@ -6,6 +6,7 @@ use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
+use unicode_normalization::UnicodeNormalization;
 use zeroize::Zeroizing;
 
 use crate::error::{AtPath, Error, Result};
@@ -56,6 +57,23 @@ pub(crate) fn key_or_file(typed: &str) -> Result<String> {
             .hint("leave only one public key in it"))
         .at(path),
     }
+}
+
+/// A passphrase with each accent joined to its letter (NFC). Systems differ in which form they type.
+pub(crate) fn composed(passphrase: &str) -> Zeroizing<String> {
+    respelt(passphrase, passphrase.nfc())
+}
+
+/// The same with each accent apart (NFD).
+pub(crate) fn decomposed(passphrase: &str) -> Zeroizing<String> {
+    respelt(passphrase, passphrase.nfd())
+}
+
+fn respelt(passphrase: &str, characters: impl Iterator<Item = char>) -> Zeroizing<String> {
+    // Neither form is over three times as long, and a string that grew would leave a copy behind.
+    let mut form = Zeroizing::new(String::with_capacity(3 * passphrase.len()));
+    form.extend(characters);
+    form
 }
 
 /// A count with its noun, as in "1 task" and "2 tasks".

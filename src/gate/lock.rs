@@ -246,11 +246,7 @@ impl Lock {
 
     fn decrypt(&self, file: &[u8]) -> Result<Zeroizing<String>, DecryptError> {
         match (&self.0, Decryptor::new_buffered(file)?.is_scrypt()) {
-            (Kind::Passphrase(passphrase), true) => {
-                let mut identity = age::scrypt::Identity::new(passphrase.expose_secret().into());
-                identity.set_max_work_factor(MOST_WORK);
-                Keys(vec![Box::new(identity)]).decrypt(file)
-            }
+            (Kind::Passphrase(passphrase), true) => decrypt_typed(file, passphrase.expose_secret()),
             (Kind::Identity { keys, .. }, false) => keys.decrypt(file),
             _ => Err(DecryptError::NoMatchingKeys),
         }
@@ -264,6 +260,22 @@ impl Keys {
         Decryptor::new_buffered(file)?.decrypt(identities)?.read_to_string(&mut text)?;
         Ok(text)
     }
+}
+
+/// A key file is locked with the very bytes that were typed, so that stock `age` opens it with the
+/// same keystrokes. Another system may type the accents in the other form, so both are tried too.
+fn decrypt_typed(file: &[u8], typed: &str) -> Result<Zeroizing<String>, DecryptError> {
+    let forms = [text::composed(typed), text::decomposed(typed)];
+    let others = forms.iter().map(|form| form.as_str()).filter(|form| *form != typed);
+    for passphrase in [typed].into_iter().chain(others) {
+        let mut identity = age::scrypt::Identity::new(passphrase.into());
+        identity.set_max_work_factor(MOST_WORK);
+        match Keys(vec![Box::new(identity)]).decrypt(file) {
+            Err(DecryptError::DecryptionFailed) => {}
+            outcome => return outcome,
+        }
+    }
+    Err(DecryptError::DecryptionFailed)
 }
 
 pub(super) fn encrypt<'a>(

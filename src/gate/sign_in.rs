@@ -10,8 +10,8 @@ use super::{Caller, Gate, Intent, Origin};
 use crate::charter::{Authority, Credential, PassphraseHash};
 use crate::error::{Error, Result};
 use crate::model::{Act, Actor, Digest, Hex, Name, Salt, Time};
-use crate::sync;
 use crate::vault::Vault;
+use crate::{sync, text};
 
 /// Memory in KiB, passes and lanes. The pepper, not the cost, is what stops offline guessing.
 const COST: [u32; 3] = [19 * 1024, 2, 1];
@@ -172,7 +172,7 @@ impl Gate {
     fn hash(&self, passphrase: &str, cost: [u32; 3], salt: Salt) -> Result<PassphraseHash> {
         let [memory, passes, lanes] = cost;
         let params = Params::new(memory, passes, lanes, None).map_err(Error::failed)?;
-        let mut hash = [0; 32];
+        let (passphrase, mut hash) = (text::composed(passphrase), [0; 32]);
         Argon2::new_with_secret(
             self.keyring.pepper.as_bytes(),
             Algorithm::Argon2id,
@@ -192,7 +192,7 @@ impl Gate {
 }
 
 fn check_strength(passphrase: &str) -> Result<()> {
-    if passphrase.chars().count() >= SHORTEST_PASSPHRASE {
+    if text::composed(passphrase).chars().count() >= SHORTEST_PASSPHRASE {
         return Ok(());
     }
     Err(Error::usage(format!("a passphrase needs at least {SHORTEST_PASSPHRASE} characters"))

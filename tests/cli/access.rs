@@ -246,3 +246,19 @@ fn a_transcript_needs_a_grant_on_each_task_that_it_quotes() {
     sandbox.apply(grant("alice", "open", "billing secret"));
     assert_eq!(alice.reads(&transcript).as_bytes(), root.bytes);
 }
+
+#[test]
+fn a_reviewers_passphrase_works_with_its_accents_in_either_form() {
+    let sandbox = Sandbox::new();
+    let server = Server::start(&sandbox);
+    let (alice, code) = (server.visitor("alice"), sandbox.invite("alice"));
+    let enrol = format!("login --code {code} --passphrase-file passphrase");
+    alice.write("passphrase", "u\u{308}".repeat(7));
+    assert!(alice.fails(2, &enrol).contains("at least 8"));
+    alice.write("passphrase", "gru\u{308}ne Pferde");
+    alice.ok(&enrol);
+    alice.write("passphrase", "gr\u{fc}ne Pferde");
+    alice.ok("login --passphrase-file passphrase");
+    alice.write("passphrase", "grune Pferde");
+    alice.fails(3, "login --passphrase-file passphrase");
+}

@@ -135,3 +135,17 @@ fn no_output_replaces_the_vault_or_a_key() {
     }
     sandbox.ok("verify --deep --identity key");
 }
+
+#[test]
+fn a_passphrase_unlocks_with_its_accents_in_either_form_and_locks_as_it_was_typed() {
+    let [joined, apart] = ["gr\u{fc}ne Pferde", "gru\u{308}ne Pferde"];
+    for (chosen, typed) in [(joined, apart), (apart, joined)] {
+        let sandbox = Sandbox::bare();
+        sandbox.write("phrase", chosen);
+        sandbox.ok("init --passphrase-file phrase");
+        sandbox.write("phrase", typed);
+        sandbox.ok("key check --passphrase-file phrase");
+        let stock = age::scrypt::Identity::new(chosen.into());
+        age::decrypt(&stock, &sandbox.read("vault/keyring/passphrase.key")).unwrap();
+    }
+}
