@@ -188,12 +188,12 @@ impl Reader<'_> {
 
     fn retention(&self, word: &Word) -> Result<Retention> {
         let text = word.get_ref().trim().to_lowercase();
-
         // In "6m" a reader sees months and a parser minutes, and the mistake would erase things.
+        let is_ambiguous = text.split(|it: char| !it.is_alphabetic()).any(|unit| unit == "m");
         let retention = text
             .parse()
             .ok()
-            .filter(|kept| !text.ends_with('m') && *kept != Retention::For(Duration::ZERO));
+            .filter(|kept| !is_ambiguous && *kept != Retention::For(Duration::ZERO));
         retention.ok_or_else(|| {
             self.fault(word.span(), format!("`{word}` is not a clear length of time")).hint(
                 "write \"forever\", or a number and a unit, as in \"400d\", \"6months\" or \"7y\"",

@@ -141,6 +141,7 @@ fn a_mistake_is_an_error_with_its_line_and_the_likely_word() {
         ("content = \"none", "content = \"non", "`none`?"),
         ("\"break-glass", "\"breakglass", "`break-glass`?"),
         ("retain = \"400d", "retain = \"6m", "6months"),
+        ("retain = \"400d", "retain = \"6M 15d", "6months"),
         ("\"1h\"", "\"soon\"", "a number and a unit"),
     ] {
         let line = EXAMPLE.lines().position(|line| line.contains(right)).unwrap() + 1;
