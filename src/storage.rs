@@ -138,7 +138,8 @@ pub(crate) fn freeze(vault: &Vault) -> Result<File> {
     vault.lock(LOCK, || ())
 }
 
-fn objects_in(charter: &Charter, storage: &Storage) -> BucketUrl {
+/// The folder that holds a vault's transcripts, and nothing else.
+pub(crate) fn objects_in(charter: &Charter, storage: &Storage) -> BucketUrl {
     let folder = format!("transcripts-{}", storage.folder);
     own_folder(&storage.location.transcripts, charter).join(&folder)
 }

@@ -10,7 +10,7 @@ use crate::charter::{BucketUrl, Location};
 use crate::error::{Error, Result};
 use crate::gate::{Intent, Moved};
 use crate::model::Act;
-use crate::storage;
+use crate::storage::{self, Standing};
 use crate::vault::Vault;
 
 #[derive(clap::Subcommand)]
@@ -66,18 +66,14 @@ impl Storage {
 
 impl Move {
     fn run(self, context: &Context, vault: &Vault) -> Result<()> {
-        let old = vault.charter()?.storage.map(|storage| storage.location);
-        let new = self.location(old.as_ref())?;
+        let old = Standing::of(vault, &vault.charter()?)?;
+        let new = self.location(old.as_ref().map(|old| &old.storage.location))?;
         let gate = context.unlock(vault, Intent::to(Act::MoveStorage))?;
         let moved = counting(|progress| {
             gate.move_storage(vault, &gate.operator(), new.as_ref(), progress)
         })?;
-        if let Some((old, _)) = old.zip(new).filter(|(old, new)| old.transcripts != new.transcripts)
-        {
-            note(format_args!(
-                "No erasure reaches the objects in {} any more. Delete them there.",
-                old.transcripts
-            ));
+        if let (Some(old), Some(new)) = (&old, &moved.storage) {
+            note_what_is_left(old, new);
         }
         Output::one(context.json, &moved, |out| print(out, &moved))
     }
@@ -101,6 +97,17 @@ impl Move {
             checkpoints: checkpoints.unwrap_or_else(|| transcripts.clone()),
             transcripts,
         }))
+    }
+}
+
+/// Names the vault's own folder, since its prefix may hold other vaults, or the new folder.
+fn note_what_is_left(old: &Standing, new: &Standing) {
+    let (folder, server) = (&old.objects_in, &old.storage.location.endpoint);
+    let left = format!("erasure reaches the objects in {folder} at {server} any more");
+    if *folder != new.objects_in {
+        note(format_args!("No {left}. Delete them there."));
+    } else if *server != new.storage.location.endpoint {
+        note(format_args!("If the new address is another server's, no {left}."));
     }
 }
 

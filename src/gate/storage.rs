@@ -4,7 +4,7 @@
 use serde::Serialize;
 
 use super::{Caller, Gate, Intent};
-use crate::charter::{Charter, Location, Storage};
+use crate::charter::{BucketUrl, Charter, Location, Storage};
 use crate::error::{Error, ErrorKind, Result};
 use crate::ledger::{Draft, Record};
 use crate::model::Act;
@@ -68,9 +68,12 @@ impl Gate {
         let (remote, frozen) = (Remote::new(charter, &new)?, storage::freeze(vault)?);
         remote.probe()?;
         remote.anchor(vault)?;
+        // Every later purge starts with this, so it must work before anything is moved.
+        remote.check_anchors(vault)?;
         let place = |it: &Location| (it.endpoint.clone(), it.transcripts.clone());
-        if old.is_some_and(|old| place(&old.location) != place(location)) {
-            storage::check_objects(vault, &remote).map_err(not_copied)?;
+        if let Some(old) = old.filter(|old| place(&old.location) != place(location)) {
+            let folders = [old, &new].map(|storage| storage::objects_in(charter, storage));
+            storage::check_objects(vault, &remote).map_err(|error| not_copied(error, folders))?;
         }
         let cause = format!("to {} at {}", location.transcripts, location.endpoint);
         self.declare(vault, caller, Some(new), &cause)?;
@@ -127,10 +130,10 @@ impl Gate {
     }
 }
 
-fn not_copied(error: Error) -> Error {
+fn not_copied(error: Error, [old, new]: [BucketUrl; 2]) -> Error {
     if error.kind != ErrorKind::Unverified {
         return error;
     }
     Error::failed(format!("the vault uses another bucket, and in this one {error}"))
-        .hint("copy the vault's folder there from the old bucket, or run `vault storage move local` first")
+        .hint(format!("copy {old} to {new}, or run `vault storage move local` first"))
 }

@@ -23,9 +23,13 @@ impl Remote {
         Ok(format!("{}{name}", self.checkpoints.folder))
     }
 
-    /// Fails unless the ledger has grown from every checkpoint in the bucket, old versions
-    /// included. Returns them, oldest first.
-    pub(super) fn check_anchors(&self, vault: &Vault) -> Result<Vec<Version>> {
+    /// Fails unless the ledger has grown from every checkpoint in the bucket, old versions included.
+    pub fn check_anchors(&self, vault: &Vault) -> Result<()> {
+        self.binding_anchors(vault).map(drop)
+    }
+
+    /// The same, and returns them, oldest first.
+    pub(super) fn binding_anchors(&self, vault: &Vault) -> Result<Vec<Version>> {
         let binds = |version: &Version| {
             let named = parse(&version.key).filter(|_| !version.is_marker);
             Ok(named.is_some_and(|(epoch, _)| epoch >= self.storage.epoch))

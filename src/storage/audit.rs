@@ -13,7 +13,7 @@ pub(crate) fn verify(vault: &Vault, kept: &[String]) -> Result<Verified> {
         let Some(remote) = is_reachable.then(|| Remote::of(vault)).transpose()?.flatten() else {
             return Ok(None);
         };
-        let anchors = remote.check_anchors(vault)?;
+        let anchors = remote.binding_anchors(vault)?;
         let latest = anchors.last().map(|anchor| remote.read_anchor(anchor)).transpose()?;
         Ok(Some((remote, anchors.len() as u64, latest)))
     };

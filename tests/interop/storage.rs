@@ -77,6 +77,26 @@ fn a_vault_moves_to_a_bucket_works_there_and_moves_back() {
 
 #[test]
 #[ignore = "needs weed and curl"]
+fn a_move_to_another_prefix_names_the_folders_to_copy_and_to_delete() {
+    let (store, logs) = (Seaweed::start(), sample::codex());
+    let mut sandbox = Sandbox::with(&logs);
+    let old = store.adopt(&mut sandbox, "");
+    let new = old.replace("vaults/", "vaults/new/");
+    let move_on = "storage move s3://audit/vaults/new --identity key";
+    assert!(sandbox.fails(1, move_on).contains(&format!("copy s3://{old} to s3://{new},")));
+    for name in named(&sandbox) {
+        sandbox.write("object", store.s3("GET", &format!("{old}{name}"), &[]));
+        store.s3("PUT", &format!("{new}{name}"), &["-T", sandbox.path("object").to_str().unwrap()]);
+    }
+    let said = sandbox.run(move_on).exits(0).stderr;
+    assert!(said.contains(&format!("the objects in s3://{old} at")), "{said}");
+    assert_whole(&sandbox, &logs);
+    sandbox.ok(&format!("{ERASE} {}", logs[0].id));
+    assert_eq!([&old, &new].map(|folder| store.versions(folder).len()), [2, 0]);
+}
+
+#[test]
+#[ignore = "needs weed and curl"]
 fn erasure_and_rotation_leave_no_old_version_and_no_orphan() {
     let (store, logs) = (Seaweed::start(), sample::all());
     store.s3("PUT", "unversioned", &[]);
