@@ -17,7 +17,7 @@ use crate::policy::Policy;
 use crate::store::{Bookmarks, Growth, Signer, Store, Writer};
 use crate::sync::FileLock;
 
-const DATABASE: &str = "vault.db";
+pub(crate) const DATABASE: &str = "vault.db";
 const BOOKMARKS: &str = "bookmarks.db";
 const HOST_KEY: &str = "host.key";
 const SPARE_POLICY: &str = "policy.copy";

@@ -11,10 +11,15 @@ use walkdir::WalkDir;
 use crate::error::{Error, Result};
 use crate::model::Digest;
 use crate::os;
+use crate::vault::DATABASE;
 
 pub(crate) const SUMS: &str = "SHA256SUMS";
 
 const BUFFER: usize = 1 << 20;
+/// The database, and two files for each way to unlock it.
+const MOST_FILES: usize = 1_000;
+/// Every file but the database is read into memory.
+const MOST_BYTES: u64 = 4 << 20;
 
 /// Each file's digest, by its path in the archive.
 pub(crate) type Digests = BTreeMap<String, Digest>;
@@ -79,17 +84,24 @@ fn read<W: Write>(archive: &Path, create: impl Fn(&Path) -> io::Result<W>) -> Re
     let mut digests = Digests::new();
     // The crate's own errors quote the bytes that it could not read.
     let unreadable = |_| damaged("it is cut short, or is no tar archive");
-    for entry in tar.entries().map_err(unreadable)? {
+    // Our names are short, and the crate would read an extended header of any size into memory.
+    for entry in tar.entries().map_err(unreadable)?.raw(true) {
         let mut entry = entry.map_err(unreadable)?;
         let (kind, path) = (entry.header().entry_type(), entry.path().map_err(unreadable)?);
         let path: PathBuf = path.components().filter(|step| *step != Component::CurDir).collect();
-        if kind.is_dir() {
+        if kind.is_dir() || kind.is_pax_local_extensions() {
             continue;
         }
         let stays_inside = path.components().all(|step| matches!(step, Component::Normal(_)));
         let name = path.to_string_lossy().into_owned();
         if !kind.is_file() || !stays_inside || name.is_empty() || digests.contains_key(&name) {
             return Err(damaged(format_args!("`{name}` has no place in one")));
+        }
+        if digests.len() == MOST_FILES {
+            return Err(damaged(format_args!("it has over {MOST_FILES} files")));
+        }
+        if name != DATABASE && entry.size() > MOST_BYTES {
+            return Err(damaged(format_args!("`{name}` is over {} MiB", MOST_BYTES >> 20)));
         }
         digests.insert(name, Digest::of_copy(&mut entry, create(&path)?)?);
     }

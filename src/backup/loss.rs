@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fs::File;
-use std::io::{BufRead, BufReader};
+use std::io::{BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
@@ -11,6 +11,9 @@ use crate::error::{AtPath, Error, Result};
 use crate::ledger::{self, Checkpoint, EntryKind, TrailEntry};
 use crate::model::{Act, Id, Verdict};
 use crate::vault::Vault;
+
+/// Room for an entry that names millions of tasks.
+const LONGEST_LINE: usize = 64 << 20;
 
 /// What is known of the vault as it was after the backup.
 #[derive(Clone, Debug, Default)]
@@ -113,10 +116,21 @@ fn read_trail(path: &Path, mut each: impl FnMut(TrailEntry) -> Result<()>) -> Re
         Error::failed(fault)
             .hint("name what `vault trail --json` or `vault export --format jsonl` wrote")
     };
-    let mut size = None;
-    for (number, line) in (1..).zip(BufReader::new(File::open(path)?).lines()) {
+    let (mut size, mut file) = (None, BufReader::new(File::open(path)?));
+    for number in 1.. {
         let unreadable = || not_a_trail(&format!("line {number} cannot be read"));
-        let line = line.map_err(|_| unreadable())?;
+        let mut line = String::new();
+        match (&mut file).take(LONGEST_LINE as u64 + 1).read_line(&mut line) {
+            Ok(0) => break,
+            Ok(..=LONGEST_LINE) => {}
+            Ok(_) => {
+                return Err(not_a_trail(&format!(
+                    "line {number} is over {} MiB",
+                    LONGEST_LINE >> 20
+                )));
+            }
+            Err(_) => return Err(unreadable()),
+        }
         let line = line.trim_start_matches('\u{feff}').trim();
         if line.is_empty() {
             continue;

@@ -13,7 +13,9 @@ fn capped(sandbox: &Sandbox, script: &str) -> Run {
 #[test]
 fn endless_input_is_refused() {
     let sandbox = Sandbox::new();
+    sandbox.ok("backup backup.tar --identity key");
     for (line, complaint) in [
+        ("restore backup.tar --identity key --vault new --trail /dev/zero", "over 64 MiB"),
         ("hook claude < /dev/zero", "over 256 MiB"),
         ("redact < /dev/zero", "over 256 MiB"),
         ("redact --json < /dev/zero", "not a JSON string"),
@@ -23,6 +25,31 @@ fn endless_input_is_refused() {
     ] {
         let run = capped(&sandbox, &format!(r#""$0" {line}"#)).exits(1);
         assert!(run.stderr.contains(complaint), "{line}: {}", run.stderr);
+    }
+    assert!(sandbox.ok("status").contains("recording failed for 1 delegation"));
+}
+
+#[test]
+fn an_archive_that_would_fill_memory_or_the_disk_is_no_backup() {
+    let member = |name: &str, kind, size| {
+        let mut header = tar::Header::new_gnu();
+        header.set_path(name).unwrap();
+        header.set_entry_type(kind);
+        header.set_size(size);
+        header.set_cksum();
+        header.as_bytes().to_vec()
+    };
+    let (sandbox, file) = (Sandbox::bare(), tar::EntryType::Regular);
+    for (start, complaint) in [
+        (member("name", tar::EntryType::GNULongName, 4 << 30), "has no place in one"),
+        (member("manifest.note", file, 4 << 30), "over 4 MiB"),
+        ((0..=1000).flat_map(|nth| member(&nth.to_string(), file, 0)).collect(), "over 1000 files"),
+    ] {
+        sandbox.write("start", start);
+        let script = r#"/bin/cat start /dev/zero | "$0" restore /dev/stdin --identity key"#;
+        let run = capped(&sandbox, script).exits(4);
+        assert!(run.stderr.contains(complaint), "{}", run.stderr);
+        assert!(files_below(&sandbox.path("vault")).is_empty());
     }
 }
 
