@@ -177,7 +177,7 @@ fn redactor(text: &str) {
 /// Nothing that the centre takes from a host may spoil its vault.
 fn batch(input: &[u8]) {
     let host = "laptop".parse().expect("a name");
-    let Some(mut parcels) = Parcel::read_all(input) else { return };
+    let Ok(mut parcels) = Parcel::read_all(input) else { return };
     if ingest::vet(&mut parcels, &host, &SCRATCH.authority, Clear::clone).is_err() {
         return;
     }

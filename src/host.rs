@@ -10,7 +10,9 @@ use crate::api::Proof;
 use crate::charter::Mandate;
 use crate::client::Client;
 use crate::error::{AtPath, Error, Result};
-use crate::fleet::{Acknowledgement, BATCH_HEADER, Batch, Code, Join, MOST_BATCH_ENTRIES, Welcome};
+use crate::fleet::{
+    Acknowledgement, BATCH_HEADER, Batch, Code, Join, MOST_BATCH_BYTES, MOST_BATCH_ENTRIES, Welcome,
+};
 use crate::ledger::{self, Checkpoint, Frontier, Record, SigningKey};
 use crate::model::{Digest, Id, Time};
 use crate::os;
@@ -163,7 +165,11 @@ impl<'a> Courier<'a> {
                 parcel.as_ref().is_none_or(|parcel| matches!(parcel.record, Record::Chunk(_)));
             let may_end =
                 records > 0 && (awaited.is_none() || starts_anew || weight > ENOUGH_BYTES);
-            if is_full && may_end || records == MOST_BATCH_ENTRIES {
+            // The centre would refuse it on every push, and so all that comes after it too.
+            let is_at_limit = records == MOST_BATCH_ENTRIES
+                || records > 0
+                    && (body.len() + weight) as u64 > MOST_BATCH_BYTES - ENOUGH_BYTES as u64;
+            if is_full && may_end || is_at_limit {
                 return Ok(false);
             }
             end = index + 1;

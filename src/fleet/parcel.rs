@@ -40,17 +40,23 @@ impl Parcel {
         Ok(())
     }
 
-    /// Reads a whole body.
-    pub fn read_all(mut body: &[u8]) -> Option<Vec<Self>> {
+    /// Reads a whole body, or says what is wrong with the host's batch.
+    pub fn read_all(mut body: &[u8]) -> Result<Vec<Self>, &'static str> {
         let mut parcels = Vec::new();
-        while !body.is_empty() && parcels.len() < MOST_BATCH_ENTRIES {
-            let (line, rest) = body.split_at(memchr::memchr(b'\n', body)? + 1);
-            let (length, parcel): (Option<usize>, Self) = serde_json::from_slice(line).ok()?;
-            let (sealed, rest) = rest.split_at_checked(length.unwrap_or(0))?;
-            parcels.push(Self { sealed: length.map(|_| sealed.to_vec()), ..parcel });
-            body = rest;
+        while !body.is_empty() {
+            if parcels.len() == MOST_BATCH_ENTRIES {
+                return Err("its batch has too many records");
+            }
+            parcels.push(Self::read(&mut body).ok_or("its batch is malformed")?);
         }
-        (body.is_empty() && parcels.iter().all(|parcel| Self::carries(&parcel.record)))
-            .then_some(parcels)
+        Ok(parcels)
+    }
+
+    fn read(body: &mut &[u8]) -> Option<Self> {
+        let line = body.split_off(..=memchr::memchr(b'\n', body)?)?;
+        let (length, parcel): (Option<usize>, Self) = serde_json::from_slice(line).ok()?;
+        let sealed = body.split_off(..length.unwrap_or(0))?;
+        Self::carries(&parcel.record)
+            .then(|| Self { sealed: length.map(|_| sealed.to_vec()), ..parcel })
     }
 }

@@ -82,7 +82,7 @@ impl Gate {
         if batch.digest != Digest::of(&[body]) {
             return Err("its batch is not the one that it signed");
         }
-        let mut parcels = Parcel::read_all(body).ok_or("its batch is malformed")?;
+        let mut parcels = Parcel::read_all(body)?;
         // A project keeps the name that it has here, whatever policy has come to say of that.
         let veil = |name: &Clear| match store.project(name.as_str()) {
             Ok(Some(known)) if known == *name => known,

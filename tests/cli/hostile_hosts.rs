@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::io::Write;
 use std::net::TcpStream;
 
-use audit_vault::fleet::{BATCH_HEADER, Batch, MOST_BATCH_BYTES, Parcel};
+use audit_vault::fleet::{BATCH_HEADER, Batch, MOST_BATCH_BYTES, MOST_BATCH_ENTRIES, Parcel};
 use audit_vault::ledger::{Checkpoint, Push, Record, SigningKey, Statement};
 use audit_vault::model::{Digest, Id};
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -108,6 +108,11 @@ fn altered_replayed_and_removed_hosts_batches_are_refused_and_logged() {
             .signed_by(&host),
         "malformed",
     );
+    let huge = batch.with(|_| false).signed_as(&host, |batch| batch.length = MOST_BATCH_BYTES + 1);
+    refused(&huge, "too large");
+    let mut crowded = batch.with(|parcel| matches!(parcel.record, Record::Comparisons { .. }));
+    crowded.body = crowded.body.repeat(MOST_BATCH_ENTRIES + 1);
+    refused(&crowded.signed_by(&host), "too many records");
     assert_eq!(centre.sealed_rows(), 0);
     assert_eq!(batch.send(&server), 200);
     let sealed = centre.sealed_rows();
