@@ -430,7 +430,16 @@ fn what_the_proxy_cannot_read_does_not_pass() {
         assert_eq!(response(send(&proxy, line, body)).0.split(' ').nth(1), Some(status), "{line}");
     }
     assert_eq!(proxy.http("POST /rpc", None, &request.to_string()).0, 421);
+    let long_head = format!("Host: localhost\r\nCookie: {}\r\n", "x".repeat(16 << 10));
+    assert_eq!(proxy.send("POST /rpc", &long_head, request.to_string().as_bytes()).0, 431);
     assert!(agent.calls.try_recv().is_err());
+
+    let client = send(&proxy, "POST /rpc", &request);
+    let (_, mut answer) = agent.calls.recv().unwrap();
+    let _ = write!(answer, "HTTP/1.0 200 OK\r\n\r\n{}", " ".repeat((16 << 20) + 1));
+    let (head, refusal) = response(client);
+    assert!(head.contains(" 502 ") && refusal.to_string().contains("over 16 MiB"), "{refusal}");
+    assert_eq!(sandbox.dialogue("ask-1"), ["prompt: Go."]);
 
     let mut client = send(&proxy, "POST /rpc", &request);
     let _ = agent.stream().write_all(&vec![b'x'; (16 << 20) + 1]);

@@ -382,3 +382,36 @@ fn protobuf_that_would_swell_in_memory_is_refused() {
         assert!(status == 400 && answer.contains("500000 parts"), "{path:?}: {answer}");
     }
 }
+
+#[test]
+fn a_batch_past_a_limit_is_refused_whole_and_the_next_is_taken() {
+    let sandbox = Sandbox::new();
+    let receiver = Server::otlp(&sandbox, "");
+    let crowded = batch(&[trace(), vec![json!({}); 100_000]].concat());
+    let swelling = batch_from(&"x".repeat(1 << 20), &[trace(), vec![json!({}); 512]].concat());
+    for (body, wanted, complaint) in [
+        (" ".repeat((64 << 20) + 1), 413, "over 64 MiB"),
+        (crowded.to_string(), 400, "over 100000 spans"),
+        (swelling.to_string(), 400, "over 512 MiB"),
+    ] {
+        let (status, answer) = receiver.send("POST /v1/traces", JSON, body.as_bytes());
+        assert!(status == wanted && answer.contains(complaint), "{status}: {answer}");
+    }
+    assert_eq!(sandbox.sealed_rows(), 0);
+    let good = batch(&trace()).to_string();
+    assert_eq!(receiver.send("POST /v1/traces", JSON, good.as_bytes()).0, 200);
+}
+
+#[test]
+fn a_file_past_a_limit_is_named_and_is_exit_5() {
+    let sandbox = Sandbox::new();
+    sandbox.write("crowded", format!("{:#}", batch(&[trace(), vec![json!({}); 100_000]].concat())));
+    sandbox.write("long", protobuf());
+    let long = std::fs::File::options().write(true).open(sandbox.path("long")).unwrap();
+    long.set_len((256 << 20) + 1).unwrap();
+    for (file, complaint) in [("long", "over 256 MiB"), ("crowded", "over 100000 spans")] {
+        let said = sandbox.run(&format!("ingest {file}")).exits(5).stderr;
+        assert!(said.contains(file) && said.contains(complaint), "{said}");
+    }
+    assert_eq!(sandbox.rows("list").len(), 3);
+}
