@@ -1,5 +1,6 @@
 //! A2A 0.3 and 1.0 over JSON-RPC: files of traffic, bare or in our envelope, and Agent Cards.
 
+mod canonical;
 mod credentials;
 mod exchange;
 mod wire;

@@ -425,6 +425,7 @@ fn what_the_proxy_cannot_read_does_not_pass() {
         ("GET /v1/tasks/7", String::new(), "400"),
         ("POST /v1/message:send", request["params"].to_string(), "400"),
         ("POST /rpc", json!([request]).to_string(), "400"),
+        ("POST /rpc", json!({ "id": [1], "method": "GetTask" }).to_string(), "400"),
         ("POST /rpc", " ".repeat((16 << 20) + 1), "413"),
     ] {
         assert_eq!(response(send(&proxy, line, body)).0.split(' ').nth(1), Some(status), "{line}");
@@ -440,6 +441,10 @@ fn what_the_proxy_cannot_read_does_not_pass() {
     let (head, refusal) = response(client);
     assert!(head.contains(" 502 ") && refusal.to_string().contains("over 16 MiB"), "{refusal}");
     assert_eq!(sandbox.dialogue("ask-1"), ["prompt: Go."]);
+
+    let client = send(&proxy, "POST /rpc", call(2, "GetExtendedAgentCard", json!({})));
+    agent.answer(&reply(2, json!({ "name": "x".repeat(1 << 20) })));
+    assert!(response(client).1.to_string().contains("card is over 1 MiB"));
 
     let mut client = send(&proxy, "POST /rpc", &request);
     let _ = agent.stream().write_all(&vec![b'x'; (16 << 20) + 1]);

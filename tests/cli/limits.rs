@@ -74,6 +74,18 @@ fn a_compression_bomb_is_cut_off_and_what_came_before_is_kept() {
 }
 
 #[test]
+fn a_large_a2a_data_part_is_not_decoded_whole() {
+    let (sandbox, rows) = (Sandbox::new(), r#"{"":0},"#.repeat(500_000));
+    let data = format!(r#"{{"rows": [{rows} null, {{"z": 1, "a": 2}}], "a\"": "\u0041"}}"#);
+    let message = format!(r#"{{"messageId":"m","role":"user","parts":[{{"data":{data}}}]}}"#);
+    let call = format!(r#""id":1,"method":"SendMessage","params":{{"message":{message}}}"#);
+    sandbox.write("a2a.jsonl", format!("{{\"jsonrpc\":\"2.0\",{call}}}\n"));
+    capped(&sandbox, r#"ulimit -d 250000; "$0" ingest a2a.jsonl"#).exits(0);
+    let wanted = format!(r#"prompt: {{"a\"":"A","rows":[{rows}null,{{"a":2,"z":1}}]}}"#);
+    assert!(sandbox.dialogue("m") == [wanted]);
+}
+
+#[test]
 fn a_pattern_that_is_too_deep_to_compile_is_refused() {
     let (sandbox, deep) = (Sandbox::new(), "{a,".repeat(300) + &"}".repeat(300));
     for table in ["projects", "roles"] {

@@ -12,7 +12,8 @@ use hyper::body::{Bytes, Incoming};
 use hyper::header::{self, HeaderMap, HeaderValue};
 use hyper::http::{request, response, uri};
 use hyper::{Method, StatusCode};
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer, de};
+use serde_json::value::RawValue;
 use serde_json::{Value, json};
 use tokio::sync::OnceCell;
 use tokio::time::timeout;
@@ -29,6 +30,8 @@ use crate::sync;
 
 /// How long a body that is not a stream may take.
 const PATIENCE: Duration = Duration::from_secs(60);
+/// A card is decoded whole, to be rewritten.
+const CARD_LIMIT: usize = 1 << 20;
 
 pub(super) struct Relay {
     pub witness: Arc<Witness>,
@@ -44,7 +47,7 @@ pub(super) struct Relay {
 /// As much of a JSON-RPC request as it takes to pass it on.
 #[derive(Deserialize)]
 struct Call {
-    #[serde(default)]
+    #[serde(default, deserialize_with = "plain_id")]
     id: Value,
     method: String,
 }
@@ -298,8 +301,21 @@ async fn whole(body: Body, status: StatusCode) -> Result<Bytes, Refusal> {
     })
 }
 
+/// JSON-RPC allows no list or object there, and decoding one can take a hundred times its size.
+fn plain_id<'de, D: Deserializer<'de>>(input: D) -> Result<Value, D::Error> {
+    let id = <&RawValue>::deserialize(input)?.get();
+    let plain = (!id.starts_with(['[', '{'])).then(|| serde_json::from_str(id).ok()).flatten();
+    plain.ok_or_else(|| de::Error::custom("the id is not a string, a number or null"))
+}
+
 /// A body with the card at this JSON pointer rewritten. An error has none there.
 fn rewritten(body: &[u8], pointer: &str, origin: &str) -> Result<Bytes, Refusal> {
+    if body.len() > CARD_LIMIT {
+        return Err(Refusal::gateway(format_args!(
+            "the agent's card is over {} MiB",
+            CARD_LIMIT >> 20
+        )));
+    }
     let mut body: Value = serde_json::from_slice(body).map_err(|_| Refusal::no_card())?;
     if let Some(found) = body.pointer_mut(pointer) {
         card::rewrite(found, origin).ok_or_else(Refusal::no_card)?;

@@ -322,8 +322,8 @@ impl Opening {
 pub(crate) fn card(record: &Record) -> Capture {
     let body = Json::parse(record.body());
     let card = body.get("result").or(body);
-    let content = serde_json::from_str(card.raw()).unwrap_or(serde_json::Value::Null);
-    capture(None, Id::of("a2a-card", content.to_string()), record, 0, |notes| {
+    let content = super::canonical::text(card).unwrap_or_default();
+    capture(None, Id::of("a2a-card", content), record, 0, |notes| {
         notes.set(Setting::ClientVersion, card.get("version").text());
     })
 }

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::credentials;
 use crate::model::{Outcome, Time};
@@ -153,11 +153,8 @@ impl<'a> Object<'a> {
         } else {
             join(texts)
         };
-        let data = parts.iter().filter_map(|part| {
-            let mut data: Value = serde_json::from_str(part.get("data").raw()).ok()?;
-            data.sort_all_objects();
-            Some(data.to_string().into())
-        });
+        let data = parts.iter().map(|part| part.get("data")).filter(|data| data.exists());
+        let data = data.filter_map(super::canonical::text).map(Cow::Owned);
         text.or_else(|| join(data)).map(Cow::into_owned)
     }
 
