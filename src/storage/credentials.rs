@@ -56,6 +56,18 @@ impl Credentials {
         let variables = variables.iter().filter(|(_, value)| !value.trim().is_empty());
         settings.extend(variables.map(|(name, value)| (*name, value.trim().to_owned().into())));
 
+        // These go into a header, and the client's own complaint would blame the store.
+        for name in [KEY_ID, TOKEN] {
+            if settings
+                .get(name)
+                .is_some_and(|value| !value.bytes().all(|it| it.is_ascii_graphic()))
+            {
+                return Err(Error::usage(format!(
+                    "{name} holds a space or a character outside ASCII"
+                ))
+                .hint("copy it again, with nothing after it on its line"));
+            }
+        }
         let [id, secret, token, metadata, ca_file] = SETTINGS.map(|name| settings.remove(name));
         let source = match (id, secret, metadata) {
             (None, None, None) => return Ok(None),

@@ -192,6 +192,7 @@ fn late_values_open_until_the_rotation_is_resumed() {
             json!({"generation": generation, "resealed": resealed, "retired": retired}),
         );
         assert_eq!(sandbox.row("status")["rotation_unfinished"], false);
+        assert_eq!(text(&sandbox.last_event()["cause"]).contains("2 keys"), removes);
         sandbox.ok("verify --deep --identity key");
     }
 }

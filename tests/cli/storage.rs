@@ -64,6 +64,8 @@ fn ambient_credentials_are_not_used_and_without_ours_nothing_is_sent() {
         sandbox.write("s3.env", settings);
         assert!(!sandbox.fails(2, &store.move_in()).contains("hush-hush"));
     }
+    sandbox.write("s3.env", "AUDIT_VAULT_S3_ACCESS_KEY_ID=\u{201c}ours\u{201d}");
+    assert!(sandbox.fails(2, &store.move_in()).contains("outside ASCII"));
     assert_eq!(store.heard(), "");
 }
 
