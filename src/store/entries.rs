@@ -169,7 +169,7 @@ impl Store {
     pub fn taskless_records(&self, since: u64) -> Result<u64> {
         let sql =
             "SELECT coalesce(sum(json_array_length(leaf, '$.record.chunk.records')), 0) FROM ledger
-                   WHERE idx >= ? AND +kind = 'chunk'
+                   WHERE idx >= ? AND kind = 'chunk'
                    AND NOT EXISTS (SELECT 1 FROM names WHERE name = ledger.task)";
         Ok(self.first(sql, [since], value)?.unwrap_or_default())
     }
