@@ -15,6 +15,7 @@ mod storage;
 mod throttle;
 mod tokens;
 
+use std::io::{self, Write};
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -28,7 +29,7 @@ use crate::gate::Gate;
 use crate::model::Act;
 use crate::ops::{Operation, Prune, Session};
 use crate::vault::Vault;
-use crate::{os, sync};
+use crate::{os, sync, text};
 pub use alias::Alias;
 use browser::OwnNames;
 pub use door::OperatorLink;
@@ -168,8 +169,12 @@ impl App {
         let app = Arc::clone(self);
         let done =
             tokio::task::spawn_blocking(move || app.with_vault(|vault| work(&app, vault))).await;
-        done.map_err(|_| Error::failed("the server failed while it worked on the request"))?
+        done.map_err(|_| worker_failed())?
     }
+}
+
+fn worker_failed() -> Error {
+    Error::failed("the server failed while it worked on the request")
 }
 
 /// Prints what goes wrong with a chore, once for as long as it stays the same.
@@ -180,7 +185,8 @@ impl Complaints {
     fn hear(&mut self, outcome: Result<()>) {
         let fault = outcome.err().map(|error| error.message);
         if let Some(message) = fault.as_ref().filter(|_| fault != self.0) {
-            eprintln!("error: {}", crate::text::escape(message, &[]));
+            // `eprintln!` would panic once nobody reads, and so end the chore.
+            let _ = writeln!(io::stderr(), "error: {}", text::escape(message, &[]));
         }
         self.0 = fault;
     }
@@ -195,6 +201,7 @@ async fn settle_regularly(app: Arc<App>) {
 }
 
 async fn prune_daily(app: Arc<App>) {
+    let mut complaints = Complaints::default();
     loop {
         let pruned = app.work(|app, vault| {
             let session = Session::local(vault, Some(&app.gate));
@@ -204,13 +211,9 @@ async fn prune_daily(app: Arc<App>) {
             }
             prune.run(&session, &mut |_| Ok(()))
         });
-        let wait = pruned.await.map_or_else(
-            |error| {
-                eprintln!("error: pruning: {}", crate::text::escape(&error.message, &[]));
-                Duration::from_hours(1)
-            },
-            |()| Duration::from_hours(24),
-        );
+        let pruned = pruned.await.map_err(|error| Error::failed(format!("pruning: {error}")));
+        let wait = Duration::from_hours(if pruned.is_ok() { 24 } else { 1 });
+        complaints.hear(pruned);
         tokio::time::sleep(wait).await;
     }
 }

@@ -14,6 +14,7 @@ use hyper_util::service::TowerToHyperService;
 use tokio::net::TcpListener;
 use tokio::sync::Semaphore;
 use tokio::time::timeout;
+use tokio_io_timeout::TimeoutWriter;
 use tokio_rustls::TlsAcceptor;
 use tokio_rustls::rustls::ServerConfig;
 use tokio_rustls::rustls::crypto::aws_lc_rs;
@@ -30,6 +31,8 @@ const MOST_CONNECTIONS: usize = 512;
 const MOST_HEADER_BYTES: usize = 16 << 10;
 /// For a handshake, for a request's head, and for the requests in hand at shutdown.
 const PATIENCE: Duration = Duration::from_secs(10);
+/// A caller who stops reading for this long is hung up on: they hold a place, and maybe a worker.
+const STALL_LIMIT: Duration = Duration::from_secs(120);
 
 /// A certificate chain and its private key, both in PEM.
 #[derive(Clone, Debug)]
@@ -109,9 +112,11 @@ impl Listener {
             let service = TowerToHyperService::new(Extension(origin).layer(router.clone()));
             tokio::spawn(async move {
                 let _place = place;
+                let mut stream = Box::pin(TimeoutWriter::new(stream));
+                stream.as_mut().set_timeout_pinned(Some(STALL_LIMIT));
                 let stream: Box<dyn Stream> = match tls {
                     Some(tls) => Box::new(timeout(PATIENCE, tls.accept(stream)).await.ok()?.ok()?),
-                    None => stream,
+                    None => Box::new(stream),
                 };
                 let mut http = http1::Builder::new();
                 http.timer(TokioTimer::new())

@@ -1,7 +1,5 @@
 //! From a worker to the connection: a response that is sent whole, or a part at a time.
 
-use std::time::Duration;
-
 use axum::body::{Body, Bytes};
 use axum::response::Response;
 use http_body_util::channel::{Channel, Sender};
@@ -9,9 +7,6 @@ use tokio::runtime::Handle;
 use tokio::sync::oneshot;
 
 use crate::error::{Error, ErrorKind, Result};
-
-/// A reader who stops for this long is hung up on, since they hold a worker.
-const STALL_LIMIT: Duration = Duration::from_secs(120);
 
 pub(super) struct Pipe {
     head: Option<oneshot::Sender<Response>>,
@@ -25,9 +20,7 @@ impl Pipe {
         let (head, response) = oneshot::channel();
         let pipe = Self { head: Some(head), body: None, runtime: Handle::current() };
         tokio::task::spawn_blocking(move || work(pipe));
-        response
-            .await
-            .map_err(|_| Error::failed("the server failed while it worked on the request"))
+        response.await.map_err(|_| super::worker_failed())
     }
 
     pub fn has_begun(&self) -> bool {
@@ -40,16 +33,9 @@ impl Pipe {
             let (sender, body) = Channel::new(2);
             self.body = head.send(begin(Body::new(body))).ok().map(|()| sender);
         }
-        let sent = self.body.as_mut().map(|body| {
-            let sending =
-                async { tokio::time::timeout(STALL_LIMIT, body.send_data(bytes.into())).await };
-            self.runtime.block_on(sending)
-        });
-        if matches!(sent, Some(Ok(Ok(())))) {
-            Ok(())
-        } else {
-            Err(Error::new(ErrorKind::Closed, "the caller has gone"))
-        }
+        let sending = self.body.as_mut().map(|body| body.send_data(bytes.into()));
+        let sent = sending.and_then(|sending| self.runtime.block_on(sending).ok());
+        sent.ok_or_else(|| Error::new(ErrorKind::Closed, "the caller has gone"))
     }
 
     /// Says that all has been sent.
