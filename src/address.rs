@@ -79,14 +79,18 @@ impl FromStr for ServerUrl {
             .host()
             .filter(|_| matches!(uri.path(), "" | "/") && !text.contains('@'))
             .ok_or(FORMS)?;
+        // `Uri` takes a port that it cannot read for none, and the default is someone else's.
+        let port = uri.port_u16();
+        if port.is_none() && uri.authority().is_some_and(|authority| authority.as_str() != host) {
+            return Err("give HOST:PORT, where PORT is a number up to 65535");
+        }
         match uri.scheme_str().map(str::to_ascii_lowercase).as_deref() {
             Some("https") => Ok(Self::Tls {
                 host: host.trim_matches(['[', ']']).to_ascii_lowercase(),
-                port: uri.port_u16().unwrap_or(443),
+                port: port.unwrap_or(443),
             }),
             Some("http") | None => {
-                let listen =
-                    ip(host).map(|ip| Listen::Tcp((ip, uri.port_u16().unwrap_or(80)).into()));
+                let listen = ip(host).map(|ip| Listen::Tcp((ip, port.unwrap_or(80)).into()));
                 let local = listen.filter(Listen::is_local).map(Self::Local);
                 local.ok_or("plain HTTP would show your passphrase to the network; another machine needs https://")
             }

@@ -138,3 +138,13 @@ fn plain_http_is_for_loopback_only() {
     ours.set_nonblocking(true).unwrap();
     assert!(ours.accept().is_err());
 }
+
+#[test]
+fn a_mistyped_port_is_not_taken_for_the_default() {
+    // With no token to give up, `logout` connects to nothing.
+    let sandbox = Sandbox::bare();
+    for url in ["http://127.0.0.1:74470", "https://127.0.0.1:74a7", "https://[::1]:"] {
+        assert!(sandbox.fails(2, &format!("logout --server {url}")).contains("PORT"), "{url}");
+    }
+    sandbox.ok("logout --server https://[::1]");
+}
