@@ -60,11 +60,14 @@ const UNITS: [Unit; 5] = [
 ];
 
 impl Activity {
+    /// Counts a message, unless no log gave its time.
     pub fn count(&mut self, at: Time, state: State) {
-        let class = [State::Readable, State::ProviderEncrypted]
-            .iter()
-            .position(|class| *class == state)
-            .unwrap_or(2);
+        let class = match state {
+            _ if at == Time::default() => return,
+            State::Readable => 0,
+            State::ProviderEncrypted => 1,
+            _ => 2,
+        };
         self.0.entry(at.date()).or_default()[class] += 1;
     }
 

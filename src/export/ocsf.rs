@@ -64,44 +64,53 @@ pub(super) fn write(job: &Job<'_>, basis: &Basis, out: &mut dyn Write) -> Result
     let end = store.first_unindexed()?.unwrap_or(basis.head.size);
     let mut mapper =
         Mapper { job, origin: basis.charter.origin(), contexts: HashMap::new(), weight: 0 };
-    store.each_stored(job.after.map_or(0, |after| after.saturating_add(1))..end, |entry, _, detail| {
-        let (index, written, kind) = (entry.index, entry.leaf.at, entry.leaf.record.kind());
+    let start = job.after.map_or(0, |after| after.saturating_add(1));
+    store.each_stored(start..end, |entry, _, detail| {
         // Before the filter, which reads the detail too.
-        if detail.map(|detail| Digest::of(&[detail.as_bytes()])) != entry.leaf.detail
-            && !(detail.is_none() && store.was_erased(&entry)?)
-        {
-            return Err(Error::unverified(format!("entry {index}: its clear text was changed or removed")));
+        let is_intact = detail.map(|detail| Digest::of(&[detail.as_bytes()])) == entry.leaf.detail
+            || detail.is_none() && store.was_erased(&entry)?;
+        if !is_intact {
+            let fault = format!("entry {}: its clear text was changed or removed", entry.index);
+            return Err(Error::unverified(fault));
         }
-        if index != job.entry && !job.selection.holds(&entry)? {
-            return Ok(());
+        if entry.index == job.entry || job.selection.holds(&entry)? {
+            json_line(out, &mapper.whole_event(entry, basis)?)?;
         }
-        let host = entry.leaf.host.clone();
-let anchors = matches!(entry.leaf.record, Record::Event(_) | Record::Indexed {});
-        let first_call = job.selection.actions(&entry).map(|note| note.at).min();
-        let time = first_call.unwrap_or(entry.leaf.activity().0);
-        let Mapped { kind: Type(class, activity), severity, profile, root, mut fields, mut own } = mapper.map(entry)?;
-        own["entry"] = json!(kind);
-if host.is_some() { own["host"] = json!(host); }
-        if anchors {
-            own["checkpoint"] = json!(job.vault.sign_earlier(index + 1, basis.head)?);
-        }
-        let common = json!({
-            "class_uid": class, "category_uid": class / 1000, "activity_id": activity, "type_uid": class * 100 + activity,
-            "severity_id": severity, "time": time.millis(),
-            "metadata": {
-                "version": "1.8.0", "product": product(), "uid": format!("{}/{index}", mapper.origin), "sequence": index,
-                "logged_time": written.millis(), "correlation_uid": root, "profiles": profile.map(|profile| [profile]),
-            },
-            "unmapped": { "vault": own },
-        });
-        merge(&mut fields, common);
-        drop_nulls(&mut fields);
-        json_line(out, &fields)
+        Ok(())
     })?;
     Ok(job.after.unwrap_or(0).max(end - 1))
 }
 
 impl Mapper<'_> {
+    fn whole_event(&mut self, entry: Entry, basis: &Basis) -> Result<Value> {
+        let (index, leaf) = (entry.index, &entry.leaf);
+        let first_call = self.job.selection.actions(&entry).map(|note| note.at).min();
+        let (time, written) = (first_call.unwrap_or(leaf.activity().0), leaf.at);
+        let mut stamp = json!({ "entry": leaf.record.kind() });
+        if let Some(host) = &leaf.host {
+            stamp["host"] = json!(host);
+        }
+        if matches!(leaf.record, Record::Event(_) | Record::Indexed {}) {
+            stamp["checkpoint"] = json!(self.job.vault.sign_earlier(index + 1, basis.head)?);
+        }
+        let Mapped { kind: Type(class, activity), severity, profile, root, mut fields, mut own } =
+            self.map(entry)?;
+        merge(&mut own, stamp);
+        let common = json!({
+            "class_uid": class, "category_uid": class / 1000, "activity_id": activity,
+            "type_uid": class * 100 + activity, "severity_id": severity, "time": time.millis(),
+            "metadata": {
+                "version": "1.8.0", "product": product(), "uid": format!("{}/{index}", self.origin),
+                "sequence": index, "logged_time": written.millis(), "correlation_uid": root,
+                "profiles": profile.map(|profile| [profile]),
+            },
+            "unmapped": { "vault": own },
+        });
+        merge(&mut fields, common);
+        drop_nulls(&mut fields);
+        Ok(fields)
+    }
+
     fn map(&mut self, entry: Entry) -> Result<Mapped> {
         let task = entry.leaf.record.task();
         let own = match &entry.leaf.record {

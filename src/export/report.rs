@@ -9,7 +9,7 @@ use super::selection::Item;
 use super::{Basis, Job};
 use crate::charter::{Authority, Charter};
 use crate::error::{Error, Result};
-use crate::ledger::{EntryKind, Record, TrailEntry};
+use crate::ledger::{EntryKind, TrailEntry};
 use crate::lookup;
 use crate::model::{Act, Actor, Agreement, Id, Kind, State, Task, Time, Transcript, Verdict};
 use crate::policy::Ability;
@@ -236,8 +236,14 @@ impl Totals {
         self.states.get(&state).copied().unwrap_or(0)
     }
 
+    /// Only none of the messages make 0%, and only all of them 100%.
     fn share(&self, state: State) -> String {
-        format!("{:.1}%", 100.0 * self.in_state(state) as f64 / self.messages.max(1) as f64)
+        let percent = match self.in_state(state) {
+            0 => 0.0,
+            count if count == self.messages => 100.0,
+            count => (100.0 * count as f64 / self.messages as f64).clamp(0.1, 99.9),
+        };
+        format!("{percent:.1}%")
     }
 }
 
@@ -259,17 +265,11 @@ impl Report<'_> {
 
 /// The unparsed lines in the latest version of each of a task's files.
 fn unparsed(job: &Job<'_>, task: &Task) -> Result<u64> {
-    let entries = job.vault.store().entries_of(task, EntryKind::Chunk)?;
-    let chunks = entries.iter().filter_map(|entry| {
-        if let Record::Chunk(chunk) = &entry.leaf.record {
-            Some((entry.index, chunk))
-        } else {
-            None
-        }
-    });
-    let latest: BTreeMap<_, _> = Transcript::assemble(chunks)
-        .into_iter()
-        .map(|version| (version.file, version.unparsed))
-        .collect();
+    let chunks = lookup::chunks(job.vault.store(), task)?;
+    let latest: BTreeMap<_, _> =
+        Transcript::assemble(chunks.iter().map(|(index, chunk)| (*index, chunk)))
+            .into_iter()
+            .map(|version| (version.file, version.unparsed))
+            .collect();
     Ok(latest.into_values().sum())
 }

@@ -13,17 +13,15 @@ use crate::model::{
 use crate::redact::Clear;
 use crate::store::{Store, TaskOrder};
 
-const MOST_REMEMBERED: usize = 1 << 16;
-
 pub(crate) struct Selection<'a> {
     pub scope: Exported,
     store: &'a Store,
     granted: &'a dyn Fn(&Clear) -> bool,
     tree: Option<HashSet<Id>>,
     /// When each task lately asked about ran, if it is one of those selected.
-    spans: RefCell<HashMap<Id, Option<(Time, Time)>>>,
+    spans: Memo<Option<(Time, Time)>>,
     /// What [`Self::has_stray_message`] lately answered.
-    strays: RefCell<HashMap<Id, bool>>,
+    strays: Memo<bool>,
 }
 
 /// One thing that an export lists.
@@ -44,14 +42,7 @@ impl<'a> Selection<'a> {
         let top = scope.tree.map(|task| store.task(task)).transpose()?.flatten();
         let tasks = top.map(|top| lookup::reach(store, top, true)).transpose()?;
         let tree = scope.tree.map(|_| tasks.iter().flatten().map(|task| task.id).collect());
-        Ok(Self {
-            scope,
-            store,
-            granted,
-            tree,
-            spans: RefCell::default(),
-            strays: RefCell::default(),
-        })
+        Ok(Self { scope, store, granted, tree, spans: Memo::default(), strays: Memo::default() })
     }
 
     /// Hands over the tasks that were active in the period or that a message of it needs, newest
@@ -118,19 +109,10 @@ impl<'a> Selection<'a> {
 
     /// When a task ran, if it is one of those selected, whatever the period.
     pub(super) fn span(&self, task: Id) -> Result<Option<(Time, Time)>> {
-        let mut spans = self.spans.borrow_mut();
-        if let Some(span) = spans.get(&task) {
-            return Ok(*span);
-        }
-        if spans.len() >= MOST_REMEMBERED {
-            spans.clear();
-        }
-        let span = self
-            .store
-            .owner(task)?
-            .filter(|task| self.covers(task))
-            .map(|task| (task.started, task.ended));
-        Ok(*spans.entry(task).or_insert(span))
+        self.spans.recall(task, || {
+            let selected = self.store.owner(task)?.filter(|task| self.covers(task));
+            Ok(selected.map(|task| (task.started, task.ended)))
+        })
     }
 
     /// Whether [`Self::each_task`] hands this task over.
@@ -141,23 +123,16 @@ impl<'a> Selection<'a> {
     /// Whether a task has a message in the period that no selected task active in it accounts
     /// for. A brief, for one, is sent before its recipient starts.
     fn has_stray_message(&self, task: Id) -> Result<bool> {
-        let mut strays = self.strays.borrow_mut();
-        if let Some(found) = strays.get(&task) {
-            return Ok(*found);
-        }
-        if strays.len() >= MOST_REMEMBERED {
-            strays.clear();
-        }
-        let mut found = false;
-        for message in self.store.messages(task)? {
-            if !found && self.scope.period.contains(message.at) {
-                found = true;
-                for end in message.tasks() {
-                    found &= !self.was_active(end)?;
+        self.strays.recall(task, || {
+            let messages = self.store.messages(task)?;
+            for message in messages.iter().filter(|it| self.scope.period.contains(it.at)) {
+                let active = message.tasks().map(|end| self.was_active(end));
+                if !active.collect::<Result<Vec<_>>>()?.contains(&true) {
+                    return Ok(true);
                 }
             }
-        }
-        Ok(*strays.entry(task).or_insert(found))
+            Ok(false)
+        })
     }
 
     fn was_active(&self, task: Id) -> Result<bool> {
@@ -234,5 +209,24 @@ impl<'a> Selection<'a> {
         (self.granted)(&task.project)
             && self.scope.project.as_ref().is_none_or(|project| *project == task.project)
             && self.tree.as_ref().is_none_or(|tree| tree.contains(&task.id))
+    }
+}
+
+/// What was lately worked out for each task, in bounded memory.
+#[derive(Default)]
+struct Memo<T>(RefCell<HashMap<Id, T>>);
+
+impl<T: Copy> Memo<T> {
+    fn recall(&self, task: Id, work_out: impl FnOnce() -> Result<T>) -> Result<T> {
+        const MOST_REMEMBERED: usize = 1 << 16;
+
+        let mut known = self.0.borrow_mut();
+        if let Some(answer) = known.get(&task) {
+            return Ok(*answer);
+        }
+        if known.len() >= MOST_REMEMBERED {
+            known.clear();
+        }
+        Ok(*known.entry(task).or_insert(work_out()?))
     }
 }

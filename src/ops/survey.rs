@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use super::{Check, Operation, Session};
 use crate::error::Result;
 use crate::export::chart::Activity;
-use crate::model::{CheckRule, Finding, Id, Kind, State, Task, Time};
+use crate::model::{CheckRule, Finding, Id, Kind, State, Task};
 
 /// What is in a vault. Taking one reads every task and message.
 #[derive(Default)]
@@ -79,9 +79,7 @@ impl Survey {
                 self.delegations += 1;
                 self.readable_delegations += u64::from(message.state == State::Readable);
             }
-            if message.at != Time::default() {
-                self.activity.count(message.at, message.state);
-            }
+            self.activity.count(message.at, message.state);
         }
         Ok(())
     }

@@ -208,3 +208,13 @@ fn content_obeys_grants_and_an_approval_is_for_one_recipient() {
     assert!(sandbox.rows("trail --action open --outcome allowed").is_empty());
     assert!(opened(&auditor, &alice.bundle(&billing)).contains(&sample::BRIEF.into()));
 }
+
+#[test]
+fn a_bundle_in_a_pipe_is_refused_since_it_is_read_twice() {
+    let sandbox = Sandbox::with(&sample::codex());
+    sandbox.bundle("");
+    sandbox.write("signer", sandbox.signer());
+    let script = r#"/bin/cat bundle.tar | "$0" verify --bundle /dev/stdin --signer signer"#;
+    let run = Run::of(sandbox.program("/bin/sh").args(["-c", script, VAULT])).exits(1);
+    assert!(run.stderr.contains("not a plain file"), "{}", run.stderr);
+}

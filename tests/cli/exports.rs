@@ -233,6 +233,15 @@ fn the_report_counts_what_is_there_and_what_is_missing() {
 }
 
 #[test]
+fn a_message_with_no_time_is_counted_and_not_charted() {
+    let log = Claude::session(1).user("Go.").log();
+    let untimed = String::from_utf8(log.bytes.clone()).unwrap().replace("timestamp", "when");
+    let sandbox = Sandbox::with(&[log.holding(untimed)]);
+    let report = sandbox.ok("export --format html");
+    assert!(report.contains("<b>1</b>messages") && !report.contains("1970-01-01"));
+}
+
+#[test]
 fn a_broken_vault_gets_a_report_that_says_so_and_no_bundle() {
     let sandbox = Sandbox::with(&sample::all());
     sandbox.sql().execute("UPDATE sealed SET value = x'00'", []).unwrap();

@@ -1,7 +1,7 @@
 //! Checking a bundle, which is a stranger's file until it has been.
 
 use std::collections::BTreeMap;
-use std::fs::File;
+use std::fs::{self, File};
 use std::io::{self, BufReader, Read};
 use std::path::Path;
 
@@ -44,10 +44,13 @@ pub struct Checked {
 
 /// Fails with [`ErrorKind::Unverified`] unless `signer` made exactly this bundle.
 pub fn check(path: &Path, signer: &PublicKey) -> Result<Checked> {
-    if File::open(path).and_then(|file| file.metadata()).at(path)?.is_dir() {
-        return Err(Error::failed(format!("{} is a folder, not a bundle", path.display()))
-            .hint("name the tar archive itself"));
+    // It is read twice, and a pipe would be empty the second time.
+    if !fs::metadata(path).at(path)?.is_file() {
+        return Err(Error::failed("it is not a plain file").hint("name the tar archive itself"))
+            .at(path);
     }
+    // One that cannot be opened is not thereby forged.
+    File::open(path).at(path)?;
     check_readable(path, signer).map_err(|error| {
         let hint = "check that the key is the vault's signer, and ask for the bundle again";
         Error::new(ErrorKind::Unverified, format!("{}: {error}", path.display())).hint(hint)
