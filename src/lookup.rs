@@ -9,6 +9,9 @@ use crate::model::{Action, ActionNote, Change, Chunk, Id, Message, Source, State
 use crate::redact::Clear;
 use crate::store::Store;
 
+/// How many meanings of an ambiguous id are looked for.
+pub(crate) const MOST_CANDIDATES: usize = 5;
+
 /// The task that has this id, its own or its source's, or is alone in having one that starts so.
 /// Tasks that are not `visible` do not exist.
 pub(crate) fn find(
@@ -16,45 +19,70 @@ pub(crate) fn find(
     typed: &str,
     visible: impl Fn(&Task) -> bool,
 ) -> Result<Option<Task>> {
-    const MOST_SHOWN: usize = 5;
+    let mut found = candidates(store, typed, visible)?;
+    if found.len() > 1 {
+        return Err(ambiguous("task", found.iter().map(|task| task.id)));
+    }
+    Ok(found.pop())
+}
 
+/// The first few `visible` tasks that an id could stand for.
+///
+/// A log may give a task any name. So no name outranks the start of the vault's own id, and none
+/// counts beside the whole of one.
+pub(crate) fn candidates(
+    store: &Store,
+    typed: &str,
+    visible: impl Fn(&Task) -> bool,
+) -> Result<Vec<Task>> {
     let typed = typed.trim();
     if typed.is_empty() {
         return Err(Error::usage("the task id is empty").hint("`vault list` shows the ids"));
     }
-    // Another's log may give any name, so a task's own id outranks them all.
     if let Ok(id) = typed.parse()
-        && let Some(task) = store.task(id)?.filter(&visible)
+        && let Some(task) = store.task(id)?
     {
-        return Ok(Some(task));
+        return Ok(Vec::from_iter(Some(task).filter(visible)));
     }
-    for spelling in [typed, &typed.to_lowercase()] {
-        let (mut found, mut exact) = (Vec::<Task>::new(), false);
-        store.each_name(spelling, |name, id| {
-            if exact && name != spelling {
-                return Ok(false);
-            }
-            if found.iter().all(|task| task.id != id)
-                && let Some(task) = store.task(id)?.filter(&visible)
-            {
-                exact |= name == spelling;
-                found.push(task);
-            }
-            Ok(found.len() < MOST_SHOWN)
-        })?;
-        if exact && found.iter().any(|task| !task.placeholder) {
-            found.retain(|task| !task.placeholder);
-        }
-        if found.len() > 1 {
-            let ids: Vec<_> = found.iter().map(|task| task.id.to_string()).collect();
-            return Err(Error::failed("more than one task has an id that starts so")
-                .hint(format!("give more of it; among them are {}", ids.join(", "))));
-        }
-        if !found.is_empty() {
-            return Ok(found.pop());
-        }
+    let (mut found, lower_case) = (named(store, typed, &visible)?, typed.to_lowercase());
+    if found.is_empty() && lower_case != typed {
+        found = named(store, &lower_case, &visible)?;
     }
-    Ok(None)
+    store.each_task_starting(&lower_case, |task| {
+        if visible(&task) && found.iter().all(|other| other.id != task.id) {
+            found.push(task);
+        }
+        Ok(found.len() < MOST_CANDIDATES)
+    })?;
+    Ok(found)
+}
+
+/// The tasks that have exactly this name, or else those with one that starts so.
+fn named(store: &Store, typed: &str, visible: impl Fn(&Task) -> bool) -> Result<Vec<Task>> {
+    let (mut found, mut exact) = (Vec::<Task>::new(), false);
+    store.each_name(typed, |name, id| {
+        if exact && name != typed {
+            return Ok(false);
+        }
+        if found.iter().all(|task| task.id != id)
+            && let Some(task) = store.task(id)?.filter(&visible)
+        {
+            exact |= name == typed;
+            found.push(task);
+        }
+        Ok(found.len() < MOST_CANDIDATES)
+    })?;
+    if exact && found.iter().any(|task| !task.placeholder) {
+        found.retain(|task| !task.placeholder);
+    }
+    Ok(found)
+}
+
+/// What a caller is told of an id that could stand for each of these.
+pub(crate) fn ambiguous(noun: &str, ids: impl Iterator<Item = Id>) -> Error {
+    let ids: Vec<_> = ids.map(|id| id.to_string()).collect();
+    Error::failed(format!("more than one {noun} has an id that starts so"))
+        .hint(format!("give the vault's whole id; among them are {}", ids.join(", ")))
 }
 
 /// If records that belong to no task are filed under this whole id, the root of the tree that they

@@ -25,8 +25,9 @@ mod tree;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::gate::Intent;
+use crate::model::Period;
 pub use backup::{Backup, Restore, Restored};
 pub use check::Check;
 pub use explain::{Cost, Delivery, Explain, Explanation, Link, Origin, Share, Step, Stretch};
@@ -34,7 +35,7 @@ pub use export::{Export, ExportPart};
 pub use hosts::{AddHost, ListHosts, RemoveHost};
 pub use integrity::{Accept, Verify};
 pub use list::{List, StateFilter};
-pub use open::{Open, OpenFiles, check_reason};
+pub use open::{Open, OpenFiles};
 pub(crate) use page::Page;
 pub use people::{AddReviewer, Enrolment, ListReviewers, RemoveReviewer, Reviewer};
 pub use policy::{ApplyPolicy, PolicyVersion, Ruling, ShowPolicy, TestPolicy};
@@ -76,4 +77,22 @@ pub trait Operation: Serialize + DeserializeOwned {
 
     /// Carries it out.
     fn run(&self, session: &Session<'_>, emit: Emit<'_, Self::Item>) -> Result<()>;
+}
+
+/// Fails unless a reason says something.
+pub fn check_reason(reason: &str) -> Result<()> {
+    if reason.contains(char::is_alphanumeric) {
+        return Ok(());
+    }
+    Err(Error::usage("every request needs a reason")
+        .hint("say why with --reason; it goes into the trail"))
+}
+
+/// Fails if a period ends before it starts. Nothing falls in it, which would pass for an answer.
+fn check_period(period: Period) -> Result<()> {
+    if period.since.zip(period.until).is_none_or(|(since, until)| since <= until) {
+        return Ok(());
+    }
+    Err(Error::usage(format!("the period ends before it starts: {period}"))
+        .hint("swap the two times"))
 }

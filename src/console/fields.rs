@@ -54,11 +54,7 @@ impl Fields {
 
     pub(super) fn period(&self) -> Result<Period> {
         let since = self.read("since", Period::parse_start)?;
-        let until = self.read("until", Period::parse_end)?;
-        if since.zip(until).is_some_and(|(since, until)| since > until) {
-            return Err(Error::usage("the period ends before it starts").hint("swap the two dates"));
-        }
-        Ok(Period { since, until })
+        Ok(Period { since, until: self.read("until", Period::parse_end)? })
     }
 
     /// A query with the same fields but for one, which an empty `value` removes.

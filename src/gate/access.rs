@@ -43,7 +43,13 @@ impl Hearing<'_> {
     /// that is forbidden look alike to the caller.
     pub fn find(mut self, typed: &str, extent: Extent) -> Result<(Self, Task)> {
         self.minute.event.extent = extent;
-        match lookup::find(self.store(), typed, |task| self.rule(&task.project).allows()) {
+        let granted = |task: &Task| self.rule(&task.project).allows();
+        // An id means what it does in the caller's listings, even where that task is not granted.
+        let listed =
+            |task: &Task| self.authority.decide(self.actor(), Ability::List, task.project.as_str());
+        let found =
+            lookup::find(self.store(), typed, |task| granted(task) || listed(task).allows());
+        match found.map(|task| task.filter(granted)) {
             Ok(Some(task)) => {
                 self.minute.event.task = Some(task.id);
                 self.minute.event.rule = Some(self.rule(&task.project));

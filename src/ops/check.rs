@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Emit, Operation, Session};
+use super::{Emit, Operation, Session, check_period};
 use crate::check::{Case, History};
 use crate::error::Result;
 use crate::gate::Intent;
@@ -37,6 +37,7 @@ impl Operation for Check {
     type Item = Finding;
 
     fn run(&self, session: &Session<'_>, emit: Emit<'_, Finding>) -> Result<()> {
+        check_period(self.period)?;
         // Someone who may see nothing, or who mistypes a project, must not be told that all is well.
         let intent = Intent::to(Act::Read);
         let top = self.task.as_deref().map(|id| session.find(id, Ability::List)).transpose()?;
@@ -51,7 +52,7 @@ impl Operation for Check {
         let members: Option<HashSet<_>> =
             subtree.as_ref().map(|tasks| tasks.iter().map(|task| task.id).collect());
         let covers = |task: &Task| {
-            session.may(Ability::List, &task.project)
+            session.lists(task)
                 && project.as_ref().is_none_or(|project| *project == task.project)
                 && members.as_ref().is_none_or(|members| members.contains(&task.id))
         };
@@ -83,8 +84,7 @@ fn gather(session: &Session<'_>, task: Task, covers: impl Fn(&Task) -> bool) -> 
     let named: BTreeSet<Id> = messages.iter().flat_map(Message::tasks).chain(task.parent).collect();
     let mut others = HashMap::new();
     for id in named.into_iter().filter(|id| *id != task.id) {
-        let visible = store.task(id)?.filter(|other| session.may(Ability::List, &other.project));
-        others.extend(visible.map(|other| (id, other)));
+        others.extend(session.listed(id)?.map(|other| (id, other)));
     }
     // Most children log no permissions, and a parent's history is long.
     let has_permissions = task.profile.sandbox.is_some() || task.profile.approval.is_some();

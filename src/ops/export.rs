@@ -4,7 +4,7 @@ use std::io::{self, BufWriter, Write};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Emit, Operation, Session, check_reason};
+use super::{Emit, Operation, Session, check_period, check_reason};
 use crate::error::{Error, Result};
 use crate::export::{Job, Selection, Written};
 use crate::gate::Intent;
@@ -125,10 +125,7 @@ impl Export {
         };
         needs(self.after.is_some() || self.continues.is_some(), "--after", Format::Ocsf)?;
         needs(self.to.is_some(), "--to", Format::Bundle)?;
-        if self.period.since.zip(self.period.until).is_some_and(|(since, until)| since > until) {
-            return Err(Error::usage(format!("the period ends before it starts: {}", self.period))
-                .hint("swap --since and --until"));
-        }
+        check_period(self.period)?;
         let outsider = self.to.as_deref().map(Outsider::new).transpose()?;
         if outsider.is_some() {
             check_reason(self.reason.as_deref().unwrap_or_default())?;

@@ -7,7 +7,7 @@ use std::time::Duration;
 use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
 
-use super::{Emit, Operation, Page, Session};
+use super::{Emit, Operation, Page, Session, check_period};
 use crate::error::Result;
 use crate::model::{Id, Message, Outcome, Period, Source, State, Task, serde_as_text};
 use crate::policy::Ability;
@@ -85,6 +85,7 @@ impl List {
         session: &Session<'_>,
         mut each: impl FnMut(Task, bool) -> Result<bool>,
     ) -> Result<()> {
+        check_period(self.period)?;
         let store = session.vault.store();
         let after = self.after.as_deref().map(|id| session.find(id, Ability::List)).transpose()?;
         let _snapshot = store.snapshot()?;
@@ -101,7 +102,7 @@ impl List {
             .collect();
         let project = known.as_ref().map(|name| name.as_str()).or(typed);
         session.each_listed(project, below.min(), |task| {
-            let matches = session.may(Ability::List, &task.project)
+            let matches = session.lists(&task)
                 && self.admits(&task)
                 && self.admits_messages(session, &task, &words)?;
             each(task, matches)

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Emit, Operation, Session};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::gate::{FilePart, Files, Intent, Opened};
 use crate::model::Act;
 
@@ -73,13 +73,4 @@ impl Operation for OpenFiles {
 
 fn intent<'a>(task: &'a str, reason: &'a str, break_glass: bool) -> Intent<'a> {
     Intent { action: Act::Open, task: Some(task), reason: Some(reason), break_glass }
-}
-
-/// Fails unless a reason says something.
-pub fn check_reason(reason: &str) -> Result<()> {
-    if reason.contains(char::is_alphanumeric) {
-        return Ok(());
-    }
-    Err(Error::usage("every request needs a reason")
-        .hint("say why with --reason; it goes into the trail"))
 }

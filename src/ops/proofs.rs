@@ -6,7 +6,8 @@ use super::{Emit, Operation, Session};
 use crate::error::{Error, Result};
 use crate::gate::Intent;
 use crate::ledger::{self, Entry, EntryKind, Proof, PublicKey, Record};
-use crate::model::{Act, Digest, Id};
+use crate::lookup;
+use crate::model::{Act, Digest, Id, Task};
 use crate::policy::Ability;
 
 /// The ledger's latest checkpoint. It tells nothing but the ledger's size, so anyone may have it.
@@ -33,7 +34,7 @@ pub struct SignedCheckpoint {
 #[derive(Clone, Debug, Serialize, Deserialize, clap::Args)]
 #[serde(deny_unknown_fields)]
 pub struct Prove {
-    /// A task, for the entry that first recorded it; or a message's whole id, for its entry
+    /// A task, for the entry that first recorded it; or a message, for its entry
     #[arg(value_name = "ID", required_unless_present = "entry")]
     pub id: Option<String>,
     /// An entry by its index, as `vault trail` shows it
@@ -90,35 +91,56 @@ impl Prove {
         if let Some(index) = self.entry {
             return session.require_oversight().map(|()| index);
         }
-        let (store, id) = (session.vault.store(), self.id.as_deref().unwrap_or_default().trim());
+        let typed = self.id.as_deref().unwrap_or_default().trim();
         session.require_somewhere(Ability::List, Intent::to(Act::Read))?;
-        if let Some(entry) =
-            id.parse().ok().map(|key| shown_copy(session, key)).transpose()?.flatten()
-            && matches!(&entry.leaf.record, Record::Message(copy) if session.may(Ability::List, &copy.project))
-        {
-            return Ok(entry.index);
+        let tasks = lookup::candidates(session.vault.store(), typed, |task| session.lists(task))?;
+        let tasks = tasks.iter().map(|task| (task.id, None));
+        let messages = messages_starting(session, &typed.to_lowercase())?;
+        let mut found: Vec<_> =
+            tasks.chain(messages.into_iter().map(|(id, index)| (id, Some(index)))).collect();
+        if let Some(&whole) = found.iter().find(|(id, _)| typed.parse() == Ok(*id)) {
+            found = vec![whole];
         }
-        let task = session.find(id, Ability::List)?;
-        let sightings = store.entries_of(&task, EntryKind::Sighting)?;
-        let first = sightings.iter().find(|entry| matches!(&entry.leaf.record, Record::Sighting(sighting) if sighting.own != task.placeholder && sighting.project == task.project));
-        first
-            .map(|entry| entry.index)
-            .ok_or_else(|| Error::unverified("the index has a task that the ledger does not"))
+        match found[..] {
+            [(_, Some(message))] => Ok(message),
+            [] | [_] => first_sighting(session, &session.find(typed, Ability::List)?),
+            _ => Err(lookup::ambiguous("task or message", found.iter().map(|(id, _)| *id))),
+        }
     }
+}
+
+fn first_sighting(session: &Session<'_>, task: &Task) -> Result<u64> {
+    let is_its_own = |entry: &Entry| match &entry.leaf.record {
+        Record::Sighting(seen) => seen.own != task.placeholder && seen.project == task.project,
+        _ => false,
+    };
+    let sightings = session.vault.store().entries_of(task, EntryKind::Sighting)?;
+    let first = sightings.into_iter().find(is_its_own).map(|entry| entry.index);
+    first.ok_or_else(|| Error::unverified("the index has a task that the ledger does not"))
+}
+
+/// The first few messages that the caller may list and whose ids start so, each with its entry.
+fn messages_starting(session: &Session<'_>, prefix: &str) -> Result<Vec<(Id, u64)>> {
+    let mut found = Vec::new();
+    session.vault.store().each_message_key(prefix, |key| {
+        if let Some(Entry { index, leaf, .. }) = shown_copy(session, key)?
+            && matches!(leaf.record, Record::Message(copy) if session.may(Ability::List, &copy.project))
+        {
+            found.push((key, index));
+        }
+        Ok(found.len() < lookup::MOST_CANDIDATES)
+    })?;
+    Ok(found)
 }
 
 /// The copy of a message whose hash `show` prints. A key that is no message's id stands for the
 /// first copy that has it.
 fn shown_copy(session: &Session<'_>, key: Id) -> Result<Option<Entry>> {
     let store = session.vault.store();
-    let first = store.first_with_key(key)?;
-    if first.as_ref().is_some_and(|entry| matches!(entry.leaf.record, Record::Message(_))) {
-        for task in store.holders(key)? {
-            if let Some(message) = session.messages(task)?.iter().find(|message| message.id == key)
-            {
-                return store.entry(message.entry).map(Some);
-            }
+    for task in store.holders(key)? {
+        if let Some(message) = session.messages(task)?.iter().find(|message| message.id == key) {
+            return store.entry(message.entry).map(Some);
         }
     }
-    Ok(first)
+    store.first_with_key(key)
 }

@@ -207,10 +207,11 @@ impl Session<'_> {
                     Error::usage("no project can have that name")
                         .hint("give one project's name, as `vault list` shows it")
                 }),
-            (Some(project), false) => match self.find(typed, Ability::List) {
-                Ok(task) => Err(Error::usage("that names both a project and a task")
+            (Some(project), false) => match &lookup::candidates(store, typed, |_| true)?[..] {
+                [] => Ok(Held::Project(project)),
+                [task] if typed.parse() == Ok(task.id) => Ok(Held::Task(task.id)),
+                [task, ..] => Err(Error::usage("that names both a project and a task")
                     .hint(format!("give --project {project}, or the id {}", task.id))),
-                Err(_) => Ok(Held::Project(project)),
             },
             (None, false) => Ok(Held::Task(self.find(typed, Ability::List)?.id)),
         }

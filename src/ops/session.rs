@@ -130,6 +130,11 @@ impl<'a> Session<'a> {
         self.passes(|authority| authority.decide(self.caller.actor(), ability, project.as_str()))
     }
 
+    /// Whether they may list a task.
+    pub(super) fn lists(&self, task: &Task) -> bool {
+        self.may(Ability::List, &task.project)
+    }
+
     /// Whether they may in every project, and so with what concerns them all.
     pub(crate) fn may_everywhere(&self, ability: Ability) -> bool {
         self.passes(|authority| authority.policy.decide_everywhere(self.caller.actor(), ability))
@@ -202,9 +207,10 @@ impl<'a> Session<'a> {
     /// Finds a task that the caller may see in this way. A refusal is logged, so no snapshot may
     /// be held.
     pub(super) fn find(&self, typed: &str, ability: Ability) -> Result<Task> {
-        let store = self.vault.store();
-        match (lookup::find(store, typed, |task| self.may(ability, &task.project))?, &self.standing)
-        {
+        // An id means what it does in their listings, even where that task is not granted.
+        let known = |task: &Task| self.may(ability, &task.project) || self.lists(task);
+        let found = lookup::find(self.vault.store(), typed, known)?;
+        match (found.filter(|task| self.may(ability, &task.project)), &self.standing) {
             (Some(task), _) => Ok(task),
             (None, Standing::Local(_)) => {
                 Err(Error::failed("there is no such task").hint("`vault list` shows the ids"))
@@ -218,22 +224,21 @@ impl<'a> Session<'a> {
     /// Finds a task that the caller may list and means to open. Any failure is a refused open.
     pub(super) fn find_to_open(&self, intent: Intent<'_>) -> Result<Task> {
         let (gate, typed) = (self.gate()?, intent.task.unwrap_or_default());
-        let visible = |task: &Task| self.may(Ability::List, &task.project);
-        let found = lookup::find(self.vault.store(), typed, visible).map_err(|error| {
-            gate.refuse(self.vault, &self.caller, intent, "no single task has that id", error)
-        })?;
+        let found =
+            lookup::find(self.vault.store(), typed, |task| self.lists(task)).map_err(|error| {
+                gate.refuse(self.vault, &self.caller, intent, "no single task has that id", error)
+            })?;
         found.ok_or_else(|| self.miss(gate, intent))
     }
 
     /// The one task that the caller may list and that this could be the id of. A miss is not logged.
     pub(crate) fn guess(&self, typed: &str) -> Option<Task> {
-        let visible = |task: &Task| self.may(Ability::List, &task.project);
-        lookup::find(self.vault.store(), typed, visible).ok().flatten()
+        lookup::find(self.vault.store(), typed, |task| self.lists(task)).ok().flatten()
     }
 
     /// A task, if the caller may list it.
     pub(super) fn listed(&self, id: Id) -> Result<Option<Task>> {
-        Ok(self.vault.store().task(id)?.filter(|task| self.may(Ability::List, &task.project)))
+        Ok(self.vault.store().task(id)?.filter(|task| self.lists(task)))
     }
 
     /// Logs a request for a task that is unknown or forbidden.

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Emit, Operation, Page, Session};
+use super::{Emit, Operation, Page, Session, check_period};
 use crate::error::Result;
 use crate::gate::Intent;
 use crate::ledger::{Entry, EntryKind, TrailEntry};
@@ -74,6 +74,7 @@ struct Sieve<'a> {
 
 impl<'a> Sieve<'a> {
     fn new(asked: &'a Trail, session: &'a Session<'a>) -> Result<Self> {
+        check_period(asked.period)?;
         session.require_somewhere(Ability::Trail, Intent::to(Act::Read))?;
         let task = asked.task.as_deref().map(|id| session.find(id, Ability::Trail)).transpose()?;
         // The trail must stay readable when the charter is not.

@@ -38,7 +38,7 @@ impl Operation for Tree {
         let top = self.task.as_deref().map(|id| session.find(id, Ability::List)).transpose()?;
         let _snapshot = store.snapshot()?;
         let roots = top.map_or_else(|| store.children(None), |task| Ok(vec![task.root]))?;
-        let visible = |task: &Task| session.may(Ability::List, &task.project);
+        let visible = |task: &Task| session.lists(task);
         roots.into_iter().try_for_each(|root| {
             lookup::descend(store, root, visible, |task, depth, last| {
                 emit(Branch { task, depth, last })

@@ -122,6 +122,27 @@ impl Store {
         self.scan(sql, [prefix], |row| each(row.get_ref(0)?.as_str()?, row.get(1)?))
     }
 
+    /// Hands over each task whose own id starts with `prefix`, for as long as `each` asks for more.
+    pub fn each_task_starting(
+        &self,
+        prefix: &str,
+        mut each: impl FnMut(Task) -> Result<bool>,
+    ) -> Result<()> {
+        let sql = "SELECT body FROM tasks WHERE task >= ?1 AND task < ?1 || 'g' ORDER BY task";
+        self.scan(sql, [prefix], |row| each(body(row)?))
+    }
+
+    /// The same for the keys of messages' copies.
+    pub fn each_message_key(
+        &self,
+        prefix: &str,
+        mut each: impl FnMut(Id) -> Result<bool>,
+    ) -> Result<()> {
+        let sql = "SELECT DISTINCT key FROM ledger
+                   WHERE key >= ?1 AND key < ?1 || 'g' AND +kind = 'message' ORDER BY key";
+        self.scan(sql, [prefix], |row| each(row.get(0)?))
+    }
+
     /// The messages that a task sent or received, in order.
     pub fn messages(&self, task: Id) -> Result<Vec<Message>> {
         let sql = "SELECT body FROM messages WHERE task = ?1 UNION ALL SELECT body FROM messages WHERE peer = ?1";

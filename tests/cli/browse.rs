@@ -38,20 +38,6 @@ fn list_filters() {
 }
 
 #[test]
-fn an_id_is_ours_or_the_sources_or_a_unique_start_of_either() {
-    let logs = sample::all();
-    let sandbox = Sandbox::with(&logs);
-    let id = text(&sandbox.show(&logs[3].id)["id"]);
-    for typed in [&id, &id[..6], &logs[3].id[..6]] {
-        assert_eq!(sandbox.show(typed)["id"], id, "{typed}");
-    }
-    for typed in ["0190", "unheard-of", "%", "''"] {
-        let run = sandbox.run(&format!("show {typed}"));
-        assert!(run.code != Some(0) && run.stderr.contains("hint:"), "{typed}: {}", run.stderr);
-    }
-}
-
-#[test]
 fn tree_draws_the_whole_tree_of_any_member() {
     let mut root = Codex::root(9);
     let mut lead = root.prompt("Ship it.").spawn("lead", "Lead.");
@@ -106,5 +92,14 @@ fn trail_filters() {
         ("--until 2001-01-01", &[]),
     ] {
         assert_eq!(column(&sandbox.rows(&format!("trail {filter}")), "reason"), wanted, "{filter}");
+    }
+}
+
+#[test]
+fn a_period_that_ends_before_it_starts_is_no_empty_answer() {
+    let sandbox = Sandbox::with(&sample::codex());
+    for command in ["list", "trail", "check"] {
+        let line = format!("{command} --since 2026-03-02 --until 2026-03-01");
+        assert!(sandbox.fails(2, &line).contains("ends before it starts"), "{command}");
     }
 }

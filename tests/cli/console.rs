@@ -122,6 +122,7 @@ fn paging_gives_each_row_once() {
     granted.retain(|task| task["project"] != "blue");
     assert_eq!(found, column(&granted, "id"));
     assert_eq!(alice.read("tasks?until=2026-03-01+00:01").matches("<tr>").count(), 1 + 2);
+    assert!(alice.get("tasks?since=1d&until=2d").body.contains("Swap the two times."));
     assert!(alice.get("tasks?since=soon").body.contains("Give the year first"));
 
     (0..55).for_each(|_| drop(alice.get("tasks/none")));

@@ -8,7 +8,6 @@ use crate::error::Result;
 use crate::lookup;
 use crate::model::{Id, Outcome, Task, Time, Tokens};
 use crate::ops::Session;
-use crate::policy::Ability;
 
 /// What a task and its descendants used.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -47,7 +46,7 @@ pub struct Share {
 pub(super) fn add_up(session: &Session<'_>, top: Id) -> Result<Cost> {
     let (mut cost, cut) = (Cost::default(), Cell::new(false));
     let visible = |task: &Task| {
-        let granted = session.may(Ability::List, &task.project);
+        let granted = session.lists(task);
         cut.set(cut.get() || !granted);
         granted
     };
