@@ -10,6 +10,7 @@ mod difference;
 mod erase;
 mod explain;
 mod export;
+mod file;
 mod help;
 mod hold;
 mod hook;

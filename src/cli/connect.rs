@@ -125,7 +125,7 @@ fn explain(route: Route) {
 }
 
 fn show(context: &Context, plan: &Plan) -> Result<()> {
-    if context.json && context.yes {
+    if !context.shows_plans() {
         return Ok(());
     }
     let heading = |text: String| {
@@ -133,9 +133,7 @@ fn show(context: &Context, plan: &Plan) -> Result<()> {
             note(text);
             return Ok(());
         }
-        let mut out = Output::new();
-        out.heading(text)?;
-        out.finish()
+        Output::with(|out| out.heading(text))
     };
     for edit in plan.settings() {
         let fate = match (&edit.before, &edit.after) {

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use age::secrecy::SecretString;
 
-use super::output::OutputFile;
+use super::file::OutputFile;
 use super::output::{Output, note};
 use super::prompt::{self, Terminal};
 use super::remote::{self, Remote};
@@ -182,6 +182,11 @@ impl Context {
             note(none);
         }
         Ok(count)
+    }
+
+    /// Whether to show a change before it is made. A script that has agreed wants only the result.
+    pub fn shows_plans(&self) -> bool {
+        !(self.json && self.yes)
     }
 
     /// Fails unless `--yes` was given or the person at the terminal agrees.

@@ -67,30 +67,25 @@ pub(super) fn run(context: &Context) -> Result<()> {
     let program = env::current_exe()?;
     for (title, arguments, expected) in STEPS {
         say(context, |out| {
-            let quoted = arguments.iter().map(|word| {
-                if word.contains(' ') { format!("'{word}'") } else { (*word).to_owned() }
-            });
+            let words: Vec<_> = arguments.iter().map(|word| quoted(word)).collect();
             out.styled(&[(Style::new().green(), &format!("# {title}"))])?;
-            out.heading(format_args!("$ vault {}", quoted.collect::<Vec<_>>().join(" ")))
+            out.heading(format_args!("$ vault {}", words.join(" ")))
         })?;
         step(&program, folder, arguments, context.json, expected)?;
         say(context, |out| out.line(""))?;
     }
 
-    let (folder, vault) = (scratch.keep(), program.display());
+    let (folder, session) = (scratch.keep(), &SESSION[..8]);
+    let [vault, kept, key] = [program, folder.join("vault"), folder.join("operator.key")]
+        .map(|path| quoted(&path.to_string_lossy()));
     say(context, |out| {
         out.heading("Try next, in this scratch vault:")?;
-        out.line(format_args!("  export AUDIT_VAULT_DIR={}", folder.join("vault").display()))?;
-        out.line(format_args!("  {vault} show {}", &SESSION[..8]))?;
+        out.line(format_args!("  export AUDIT_VAULT_DIR={kept}"))?;
+        out.line(format_args!("  {vault} show {session}"))?;
         out.line(format_args!(
-            "  {vault} open {} --tree --identity {} --reason 'A first look'",
-            &SESSION[..8],
-            folder.join("operator.key").display()
+            "  {vault} open {session} --tree --identity {key} --reason 'A first look'"
         ))?;
-        out.line(format_args!(
-            "  {vault} console --identity {}",
-            folder.join("operator.key").display()
-        ))?;
+        out.line(format_args!("  {vault} console --identity {key}"))?;
         out.heading("Or on your own logs:")?;
         out.line(format_args!(
             "  unset AUDIT_VAULT_DIR; {vault} init && {vault} ingest && {vault} tree"
@@ -120,7 +115,12 @@ fn step(
     }
 }
 
+/// A word as a shell must be given it.
+fn quoted(word: &str) -> String {
+    shlex::try_quote(word).unwrap_or(word.into()).into_owned()
+}
+
 /// The commentary, which has no place in JSON.
 fn say(context: &Context, print: impl FnOnce(&mut Output) -> Result<()>) -> Result<()> {
-    if context.json { Ok(()) } else { Output::one(false, &(), print) }
+    if context.json { Ok(()) } else { Output::with(print) }
 }

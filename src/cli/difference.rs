@@ -14,9 +14,7 @@ pub(super) fn print_difference(aside: bool, old: &str, new: &str) -> Result<()> 
         lines(old, new).into_iter().for_each(|(_, line)| note(line));
         return Ok(());
     }
-    let mut out = Output::new();
-    show_difference(&mut out, "", old, new)?;
-    out.finish()
+    Output::with(|out| show_difference(out, "", old, new))
 }
 
 /// Shows a difference as part of a page.

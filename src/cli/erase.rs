@@ -39,7 +39,7 @@ impl Erase {
         let (task, forks) = (self.task, !self.keep_forks);
         let mut erase = ops::Erase { task, reason: String::new(), forks, shown: Vec::new() };
         let preview = erase.preview(&Session::local(&context.open_vault()?, None))?;
-        if self.dry_run || !(context.json && context.yes) {
+        if self.dry_run || context.shows_plans() {
             Output::one(context.json, &preview, |out| {
                 print_trees(out, &preview.trees)?;
                 print_remains(out, &preview.remains)
@@ -71,13 +71,8 @@ impl Prune {
         let trees = ops::Prune::preview(&Session::local(&vault, None), None)?;
         let (prune, unfinished) = (ops::Prune::of(&trees), crate::storage::has_traces(&vault)?);
         drop(vault);
-        if self.dry_run || !(context.json && context.yes) {
-            let mut out = Output::new();
-            match context.json {
-                true => trees.iter().try_for_each(|tree| out.json(tree)),
-                false => print_trees(&mut out, &trees),
-            }?;
-            out.finish()?;
+        if self.dry_run || context.shows_plans() {
+            Output::many(context.json, &trees, |out| print_trees(out, &trees))?;
         }
         if prune.shown.is_empty() {
             note("Nothing is due to be erased.");

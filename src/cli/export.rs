@@ -9,7 +9,8 @@ use indicatif::HumanBytes;
 use serde_json::json;
 
 use super::context::Context;
-use super::output::{Output, OutputFile};
+use super::file::OutputFile;
+use super::output::Output;
 use super::prompt;
 use crate::error::{Error, Result};
 use crate::model::{Bytes, Format};

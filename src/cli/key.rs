@@ -108,14 +108,11 @@ impl Add {
 }
 
 fn list(context: &Context) -> Result<()> {
-    let (ways, mut out) = (gate::ways(&context.keyring_folder()?)?, Output::new());
-    if context.json {
-        ways.iter().try_for_each(|way| out.json(way))?;
-    } else {
+    let ways = gate::ways(&context.keyring_folder()?)?;
+    Output::many(context.json, &ways, |out| {
         out.row(&[&"NAME", &"KIND"])?;
-        ways.iter().try_for_each(|way| out.row(&[&way.name, &way.kind]))?;
-    }
-    out.finish()
+        ways.iter().try_for_each(|way| out.row(&[&way.name, &way.kind]))
+    })
 }
 
 fn remove(context: &Context, name: &str, dry_run: bool) -> Result<()> {

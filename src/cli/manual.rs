@@ -36,7 +36,7 @@ impl Completions {
         // The generator panics on a closed pipe, so it never gets to see one.
         let mut script = Vec::new();
         clap_complete::generate(self.shell, &mut help::command(), name, &mut script);
-        Output::one(false, &(), |out| out.raw(&script))
+        Output::with(|out| out.raw(&script))
     }
 }
 

@@ -6,7 +6,8 @@ use std::path::{Component, Path, PathBuf};
 use console::Style;
 
 use super::context::Context;
-use super::output::{Output, OutputFile, counted, note};
+use super::file::OutputFile;
+use super::output::{Output, counted, note};
 use super::prompt;
 use super::show::{ends, marks};
 use crate::error::{AtPath, Error, Result};

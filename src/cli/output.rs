@@ -1,18 +1,13 @@
 //! Printing. Recorded text is hostile, so all of it goes through here and is escaped.
 
 use std::fmt::Display;
-use std::fs::File;
 use std::io::{self, BufWriter, StdoutLock, Write};
-use std::path::{Path, PathBuf};
 
 use console::{Style, style};
 use serde::Serialize;
 use tabwriter::TabWriter;
 
-use crate::backup::Staging;
-use crate::error::{AtPath, Error, ErrorKind, Result};
-use crate::model::Digest;
-use crate::os::PendingFile;
+use crate::error::{Error, ErrorKind, Result};
 pub(super) use crate::text::counted;
 use crate::text::{escape, escape_json};
 
@@ -45,9 +40,25 @@ impl Output {
         value: &T,
         print: impl FnOnce(&mut Self) -> Result<()>,
     ) -> Result<()> {
+        Self::with(|out| if json { out.json(value) } else { print(out) })
+    }
+
+    /// Prints with `print`, and finishes.
+    pub fn with(print: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
         let mut out = Self::new();
-        if json { out.json(value) } else { print(&mut out) }?;
+        print(&mut out)?;
         out.finish()
+    }
+
+    /// Prints some values, as a line of JSON each if that was asked for and else with `print`.
+    pub fn many<T: Serialize>(
+        json: bool,
+        values: &[T],
+        print: impl FnOnce(&mut Self) -> Result<()>,
+    ) -> Result<()> {
+        Self::with(
+            |out| if json { values.iter().try_for_each(|it| out.json(it)) } else { print(out) },
+        )
     }
 
     pub fn json(&mut self, value: &impl Serialize) -> Result<()> {
@@ -180,47 +191,6 @@ pub fn report(error: &Error) {
     );
     if let Some(hint) = &error.hint {
         note(format_args!("hint: {hint}"));
-    }
-}
-
-/// A file that the user named, which appears whole or not at all.
-pub(super) struct OutputFile {
-    path: PathBuf,
-    pending: PendingFile,
-    /// What a kill leaves may be plain text, so it has a name that shows, and the next run clears it.
-    _staging: Staging,
-}
-
-impl OutputFile {
-    pub fn new(path: &Path) -> Result<Self> {
-        if path.metadata().is_ok_and(|found| !found.is_file()) {
-            return Err(
-                Error::usage("it is not a plain file").hint("name a file, or leave out --out")
-            )
-            .at(path);
-        }
-        let staging = Staging::beside(path)?;
-        let pending = PendingFile::beside(&staging.path().join("file")).at(path)?;
-        Ok(Self { path: path.to_owned(), pending, _staging: staging })
-    }
-
-    pub fn write(&mut self, bytes: &[u8]) -> Result<()> {
-        self.pending.write_all(bytes).at(&self.path)
-    }
-
-    pub fn finish(self) -> Result<()> {
-        self.pending.replace(&self.path).at(&self.path)
-    }
-
-    /// The same, but fails if there is a file of that name with other bytes.
-    pub fn finish_new(self) -> Result<PathBuf> {
-        let digest = |path| File::open(path).and_then(|file| Digest::of_copy(file, io::sink()));
-        let is_there = self.path.exists()
-            && digest(self.pending.path()).at(&self.path)? == digest(&self.path).at(&self.path)?;
-        if !is_there {
-            self.pending.create(&self.path).at(&self.path)?;
-        }
-        Ok(self.path)
     }
 }
 

@@ -75,7 +75,7 @@ fn apply(context: &Context, file: &Path) -> Result<()> {
             out.line(format_args!("That policy is already in force, as version {replaces}."))
         });
     }
-    if !(context.json && context.yes) {
+    if context.shows_plans() {
         print_difference(context.json, &charter.policy, &text)?;
     }
     for name in
@@ -104,9 +104,7 @@ fn announce_losses(context: &Context, policy: &policy::Policy) -> Result<()> {
         return Ok(());
     }
     if !context.json {
-        let mut out = Output::new();
-        print_trees(&mut out, &trees)?;
-        out.finish()?;
+        Output::with(|out| print_trees(out, &trees))?;
     }
     note(format_args!(
         "Under this policy, `vault prune` or a running `vault serve` will erase {} with {} that the one in force keeps.",

@@ -3,7 +3,10 @@
 mod a2a;
 mod otlp;
 
+use serde_json::json;
+
 use super::context::Context;
+use super::output::Output;
 use crate::error::Result;
 
 #[derive(clap::Subcommand)]
@@ -21,4 +24,9 @@ impl Record {
             Self::Otlp(otlp) => otlp.run(context),
         }
     }
+}
+
+fn announce(context: &Context, url: &str) -> Result<()> {
+    let line = format!("Listening on {url}");
+    Output::one(context.json, &json!({ "url": url }), |out| out.line(line))
 }

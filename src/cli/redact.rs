@@ -7,6 +7,7 @@ use super::output::Output;
 use crate::error::{Error, Result};
 use crate::policy::Policy;
 use crate::source;
+use crate::vault::Vault;
 
 #[derive(clap::Args)]
 #[command(
@@ -21,7 +22,8 @@ pub(super) struct Redact {
 impl Redact {
     pub fn run(self, context: &Context) -> Result<()> {
         // It is worth trying out before there is a vault.
-        let vault = context.open_vault().ok();
+        let folder = context.folder().ok().filter(|folder| Vault::exists_in(folder));
+        let vault = folder.map(|folder| Vault::open(&folder)).transpose()?;
         let policy = vault.map_or(Ok(Policy::default()), |vault| vault.charter()?.policy())?;
         let redactor = self
             .project

@@ -39,8 +39,8 @@ impl Sweep {
         drop(vault);
         let due: Vec<_> = sweep.shown.iter().filter(|file| file.kept.is_none()).collect();
         let stops_here = self.dry_run || due.is_empty();
-        if stops_here || !(context.json && context.yes) {
-            show(context, &sweep.shown)?;
+        if stops_here || context.shows_plans() {
+            Output::many(context.json, &sweep.shown, |out| print_files(out, &sweep.shown))?;
         }
         if due.is_empty() {
             note("Nothing can be swept.");
@@ -59,7 +59,7 @@ impl Sweep {
             kept.map_or(Ok(()), |why| out.line(format_args!("Kept {}: {why}.", file.path)))
         });
         if !context.json && (printed.is_ok() || removed > 0) {
-            Output::one(false, &(), |out| {
+            Output::with(|out| {
                 let files = counted(removed, "file");
                 out.heading(format_args!("Removed {files}, each equal to the vault's copy."))?;
                 out.line("`vault open ID --tree --transcript --out DIR` puts a tree's back.")?;
@@ -70,20 +70,14 @@ impl Sweep {
     }
 }
 
-fn show(context: &Context, files: &[Stale]) -> Result<()> {
-    let mut out = Output::new();
-    if !context.json && !files.is_empty() {
+fn print_files(out: &mut Output, files: &[Stale]) -> Result<()> {
+    if !files.is_empty() {
         out.row(&[&"LAST WRITTEN (UTC)", &"SIZE", &"FILE"])?;
     }
-    for file in files {
-        if context.json {
-            out.json(file)?;
-            continue;
-        }
+    files.iter().try_for_each(|file| {
         let kept = file.kept.as_ref().map(|why| format!("  KEPT: {why}")).unwrap_or_default();
-        out.row(&[&file.modified.brief(), &HumanBytes(file.bytes), &(file.path.clone() + &kept)])?;
-    }
-    out.finish()
+        out.row(&[&file.modified.brief(), &HumanBytes(file.bytes), &(file.path.clone() + &kept)])
+    })
 }
 
 /// Someone who types 6m means months far more often than the minutes that it stands for.

@@ -48,11 +48,9 @@ pub fn inspect(client: Client, vault_folder: &Path) -> Connection {
     connection
 }
 
-/// Notices a model catalog that was copied from another version of Codex. Runs no program.
-fn outdated_catalog(running_version: &str) -> Option<Problem> {
-    let home = Client::Codex.home().ok()?;
-    let config = Config::parse(&home, edit::read(&home.config).ok()?.as_deref()).ok()?;
-    let (_, version) = readable::our_catalog(&config)?;
+/// Notices a model catalog that was copied from another version of Codex.
+fn outdated_catalog(config: &Config, running_version: &str) -> Option<Problem> {
+    let (_, version) = readable::our_catalog(config)?;
     (version != running_version).then(|| {
         recopy(format!(
             "the model catalog was copied from Codex {version}, and {running_version} now runs"
@@ -114,7 +112,7 @@ impl Connection {
             let what = format!("Codex skips our untrusted or disabled hook for {events}");
             self.problems.push(reconnect(home.client, what));
         }
-        self.problems.extend(codex.and_then(|codex| outdated_catalog(codex.version())));
+        self.problems.extend(codex.and_then(|codex| outdated_catalog(config, codex.version())));
     }
 }
 

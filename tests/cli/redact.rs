@@ -28,3 +28,10 @@ fn it_masks_the_policys_terms() {
         assert_eq!(summary.contains("invoice"), kept, "{options}");
     }
 }
+
+#[test]
+fn a_vault_that_cannot_be_read_is_not_taken_for_none() {
+    let sandbox = Sandbox::new();
+    sandbox.write("vault/vault.db", "not a database");
+    assert_eq!(redact(&sandbox, "", "Ship invoice.").exits(4).text(), "");
+}

@@ -23,7 +23,7 @@ impl Rotate {
         let vault = context.open_vault()?;
         let gate = context.unlock(&vault, Intent::to(Act::RotateKey))?;
         let rotation = gate.rotation(&vault, self.finish)?;
-        if self.dry_run || !(context.json && context.yes) {
+        if self.dry_run || context.shows_plans() {
             Output::one(context.json, &rotation.plan, |out| print_plan(out, &rotation.plan))?;
         }
         if self.dry_run {

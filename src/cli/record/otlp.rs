@@ -1,11 +1,10 @@
 //! `vault record otlp`
 
-use serde_json::json;
-
+use super::announce;
 use crate::address::{Listen, ServerUrl};
 use crate::cli::context::Context;
 use crate::cli::ingest::project_name;
-use crate::cli::output::{Output, report};
+use crate::cli::output::report;
 use crate::error::Result;
 use crate::record::receive_otlp;
 
@@ -22,11 +21,7 @@ pub(in crate::cli) struct Otlp {
 impl Otlp {
     pub fn run(self, context: &Context) -> Result<()> {
         let vault = context.open_vault()?;
-        let ready = |url: &ServerUrl| {
-            Output::one(context.json, &json!({ "url": url.to_string() }), |out| {
-                out.line(format_args!("Listening on {url}"))
-            })
-        };
+        let ready = |url: &ServerUrl| announce(context, &url.to_string());
         receive_otlp(vault.folder(), &self.listen, self.project.as_deref(), ready, report)
     }
 }
