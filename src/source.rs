@@ -19,6 +19,7 @@ use std::io::{self, BufRead, Read, Seek};
 use std::path::{Path, PathBuf};
 
 use crate::model::{FileRole, Id, Source, Time};
+use crate::text::is_uuid;
 pub(crate) use calls::{CallReader, Calls};
 pub(crate) use capture::{Capture, Splitter};
 pub(crate) use custom::Custom;
@@ -292,14 +293,6 @@ fn name_below(path: &Path, names: &[&str]) -> String {
 /// The name under which a log's unpacked bytes belong.
 fn log_name(path: &Path, names: &[&str]) -> String {
     name_below(path, names).trim_end_matches(".zst").to_owned()
-}
-
-fn is_uuid(text: &str) -> bool {
-    let fits = |(index, byte): (usize, u8)| match index {
-        8 | 13 | 18 | 23 => byte == b'-',
-        _ => byte.is_ascii_hexdigit(),
-    };
-    text.len() == 36 && text.bytes().enumerate().all(fits)
 }
 
 /// The text between the first `open` and the last `close`.

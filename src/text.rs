@@ -34,6 +34,15 @@ pub(crate) fn with_line_feeds(text: Cow<'_, str>) -> String {
     if text.contains('\n') { text.into_owned() } else { text.replace('\r', "\n") }
 }
 
+/// Whether `text` is a UUID and nothing more.
+pub(crate) fn is_uuid(text: &str) -> bool {
+    let fits = |(index, byte): (usize, u8)| match index {
+        8 | 13 | 18 | 23 => byte == b'-',
+        _ => byte.is_ascii_hexdigit(),
+    };
+    text.len() == 36 && text.bytes().enumerate().all(fits)
+}
+
 /// Reads a signed note or a proof, less the white space that editors and mail add around lines.
 pub(crate) fn read_note(path: &Path) -> Result<String> {
     Ok(read(path)?.trim().lines().flat_map(|line| [line.trim(), "\n"]).collect())

@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use super::mark::{Findings, Mark};
 use super::text::{
-    behind, has_digit, is_among, is_han, is_hangul, opening, run_end, run_start, runs, runs_near,
-    within, word_before,
+    behind, has_digit, is_among, is_han, is_hangul, is_month, opening, run_end, run_start, runs,
+    runs_near, within, word_before,
 };
 
 pub(super) fn find(found: &mut Findings) {
@@ -118,8 +118,6 @@ fn plate(text: &str, number: &Range<usize>) -> Option<Range<usize>> {
 
 /// `March 14, 1985` or `1985年3月14日`: a day so long ago is most likely a birthday.
 fn distant_date(text: &str, year: &Range<usize>) -> Option<Range<usize>> {
-    const MONTHS: &str = "jan feb mar apr may jun jul aug sep oct nov dec";
-
     (year.len() == 4 && ("1900".."2015").contains(&&text[year.clone()])).then_some(())?;
     if text[year.end..].starts_with(['年', '년']) {
         let end = run_end(text, year.end, |c| c.is_ascii_digit() || " 年月日년월일".contains(c));
@@ -132,9 +130,7 @@ fn distant_date(text: &str, year: &Range<usize>) -> Option<Range<usize>> {
     let [.., first, second] = &words[..] else {
         return None;
     };
-    let is_month = |word: &Range<usize>| {
-        text[word.clone()].get(..3).is_some_and(|stem| is_among(stem, MONTHS))
-    };
+    let is_month = |word: &Range<usize>| is_month(&text[word.clone()]);
     let is_day = |word: &Range<usize>| {
         word.len() <= 4 && text[word.clone()].starts_with(|c: char| c.is_ascii_digit())
     };

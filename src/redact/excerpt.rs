@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use unicode_normalization::UnicodeNormalization;
+use unicode_normalization::{IsNormalized, UnicodeNormalization, is_nfc_quick};
 
 use super::Genre;
 use super::mark::{Findings, Mark};
@@ -77,7 +77,8 @@ impl Excerpt {
 
 /// With each accent joined to its letter, so that it does not split a name in two.
 fn composed(line: &str) -> Cow<'_, str> {
-    if line.is_ascii() { line.into() } else { line.nfc().collect::<String>().into() }
+    let is_composed = line.is_ascii() || is_nfc_quick(line.chars()) == IsNormalized::Yes;
+    if is_composed { line.into() } else { line.nfc().collect::<String>().into() }
 }
 
 /// Adds the plain form of `line` to `text`, and tells whether there was `room` for all of it.

@@ -12,8 +12,8 @@ use super::mark::{Findings, Mark};
 use super::terms::Terms;
 use super::text::{behind, is_digits, opening, run_end};
 use super::token::pieces;
-use super::value::is_uuid;
 use super::{credential, cue, lexicon, network, number};
+use crate::text::is_uuid;
 
 /// How many times to look for JSON within a string of JSON.
 const NESTING: usize = 4;

@@ -9,7 +9,7 @@ use super::text::{
     ascii_runs, behind, find_byte, has_digit, is_among, is_digits, run_end, run_start, runs,
     runs_near, starts_word, word_before,
 };
-use super::value::is_uuid;
+use crate::text::is_uuid;
 
 /// A number with this many digits may be a one-time code or a part of something longer.
 const FEWEST_MASKED: usize = 6;

@@ -167,6 +167,12 @@ pub(super) fn is_capitalised(word: &str) -> bool {
         && letters.all(char::is_lowercase)
 }
 
+/// Whether `word` starts as the English name of a month does.
+pub(super) fn is_month(word: &str) -> bool {
+    word.get(..3)
+        .is_some_and(|stem| is_among(stem, "jan feb mar apr may jun jul aug sep oct nov dec"))
+}
+
 pub(super) fn is_han(c: char) -> bool {
     matches!(c, '\u{3400}'..='\u{9fff}')
 }

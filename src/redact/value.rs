@@ -6,9 +6,10 @@ use super::cue::{Cue, Link};
 use super::lexicon;
 use super::mark::{Findings, Mark};
 use super::text::{
-    ascii_runs, behind, has_digit, is_among, is_digits, is_lowercase, is_token_char, opening,
-    run_end, run_start, runs, within, word_after,
+    ascii_runs, behind, has_digit, is_among, is_digits, is_lowercase, is_month, is_token_char,
+    opening, run_end, run_start, runs, within, word_after,
 };
+use crate::text::is_uuid;
 
 /// Words that hold a sentence together, and so end a run of words that is a passphrase.
 const GLUE: &str = "a an the and or but so if for with to of in on at by as from is are was were \
@@ -167,15 +168,6 @@ fn is_call(text: &str) -> bool {
                     name,
                     "self this os env process args config cfg opts settings req request",
                 )))
-}
-
-/// Whether `text` is a UUID and nothing more.
-pub(super) fn is_uuid(text: &str) -> bool {
-    text.len() == 36
-        && text.bytes().enumerate().all(|(at, byte)| match at {
-            8 | 13 | 18 | 23 => byte == b'-',
-            _ => byte.is_ascii_hexdigit(),
-        })
 }
 
 /// Whether `c` may be part of a value that is not in quotes.
@@ -415,12 +407,10 @@ fn header(text: &str, first: Range<usize>) -> Range<usize> {
 
 /// A date in figures or with its month spelled out, just after `at`.
 fn date(text: &str, at: usize) -> Option<Range<usize>> {
-    const MONTHS: &str = "jan feb mar apr may jun jul aug sep oct nov dec";
-
     let is_part = |word: &str| {
         word.starts_with(|c: char| c.is_ascii_digit())
             || is_among(word, "of on in the")
-            || word.get(..3).is_some_and(|stem| is_among(stem, MONTHS))
+            || is_month(word)
     };
     let is_date_char = |c: char| c.is_ascii_alphanumeric() || " ,./-年月日년월일".contains(c);
     let end = run_end(within(text, at, 40), at, is_date_char);
