@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use std::fmt;
 
 use serde::Deserialize;
-use serde::de::{Deserializer, MapAccess, Visitor};
+use serde::de::{Deserializer, Visitor};
 use serde_json::value::RawValue;
 
 /// A JSON value, or nothing.
@@ -50,30 +50,26 @@ impl<'a> Json<'a> {
 
     /// A string, or the `text` of each part of a list, with a line break between them.
     pub fn joined_text(self) -> Option<Cow<'a, str>> {
-        self.text()
-            .or_else(|| join(self.items().into_iter().filter_map(|part| part.get("text").text())))
+        self.text().or_else(|| join(self.items().filter_map(|part| part.get("text").text())))
     }
 
-    pub fn items(self) -> Vec<Self> {
-        let list = Some(self.raw()).filter(|raw| raw.starts_with('['));
-        list.and_then(|list| serde_json::from_str(list).ok()).unwrap_or_default()
+    pub fn items(self) -> impl Iterator<Item = Self> {
+        self.within('[')
     }
 
-    pub fn members(self) -> Vec<(Cow<'a, str>, Self)> {
-        let mut members = Vec::new();
-        self.each_member(|key, value| members.extend(key.text().map(|key| (key, value))));
-        members
+    pub fn members(self) -> impl Iterator<Item = (Cow<'a, str>, Self)> {
+        self.pairs().filter_map(|(key, value)| Some((key.text()?, value)))
     }
 
     /// Several members of an object, found in one pass.
     pub fn fields<const N: usize>(self, names: [&str; N]) -> [Self; N] {
         let mut found = [Self::default(); N];
-        self.each_member(|key, value| {
+        for (key, value) in self.pairs() {
             let key = key.word();
             if let Some(index) = names.iter().position(|name| *name == key) {
                 found[index] = value;
             }
-        });
+        }
         found
     }
 
@@ -85,11 +81,21 @@ impl<'a> Json<'a> {
         if self.exists() { self } else { other }
     }
 
-    fn each_member(self, each: impl FnMut(Self, Self)) {
-        if self.raw().starts_with('{') {
-            // It was checked when it was skimmed.
-            let _ = serde_json::Deserializer::from_str(self.raw()).deserialize_map(Members(each));
-        }
+    fn pairs(self) -> impl Iterator<Item = (Self, Self)> {
+        let mut values = self.within('{');
+        std::iter::from_fn(move || values.next().zip(values.next()))
+    }
+
+    /// The values inside a pair of brackets, one at a time, so that a long list takes no memory.
+    fn within(self, bracket: char) -> impl Iterator<Item = Self> {
+        let mut rest = self.raw().strip_prefix(bracket).unwrap_or_default();
+        std::iter::from_fn(move || {
+            let mut values = serde_json::Deserializer::from_str(rest).into_iter();
+            let value = values.next()?.ok()?;
+            // It was checked when it was skimmed, so one mark of punctuation follows.
+            rest = rest[values.byte_offset()..].trim_ascii_start().get(1..)?;
+            Some(value)
+        })
     }
 }
 
@@ -141,21 +147,4 @@ pub(super) fn from_wtf8(bytes: &[u8]) -> String {
         }
     }
     text
-}
-
-struct Members<F>(F);
-
-impl<'de, F: FnMut(Json<'de>, Json<'de>)> Visitor<'de> for Members<F> {
-    type Value = ();
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("an object")
-    }
-
-    fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> Result<Self::Value, A::Error> {
-        while let Some((key, value)) = map.next_entry()? {
-            (self.0)(Json(Some(key)), value);
-        }
-        Ok(())
-    }
 }

@@ -53,7 +53,7 @@ impl Lines {
     /// At the end of a file, hands over the whole records that lack only their line feed. A torn
     /// one stays pending, since its writer may yet finish it, unless the file is `complete`.
     pub fn finish(&mut self, complete: bool, each: impl FnOnce(Line<'_>)) {
-        let text = self.unfinished.strip_prefix(BYTE_ORDER_MARK).unwrap_or(&self.unfinished);
+        let text = without_mark(&self.unfinished);
         let mut rest = if complete { &[] } else { text };
         while let Some(start) =
             rest.iter().position(|byte| *byte != 0 && !byte.is_ascii_whitespace())
@@ -112,7 +112,7 @@ pub(crate) fn split_records(line: &[u8], mut each: impl FnMut(&str)) -> bool {
     /// Each false start may scan to the end of the line, so their number must be bounded.
     const FALSE_STARTS: usize = 32;
 
-    let line = line.strip_prefix(BYTE_ORDER_MARK).unwrap_or(line);
+    let line = without_mark(line);
     let mut clean = !line.contains(&0);
     for mut rest in line.split(|byte| *byte == 0).map(<[u8]>::trim_ascii) {
         let mut false_starts = 0;
@@ -149,4 +149,7 @@ fn decode(bytes: &[u8]) -> Cow<'_, str> {
     simdutf8::basic::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Cow::Borrowed)
 }
 
-const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
+/// Less any byte order mark.
+pub(super) fn without_mark(bytes: &[u8]) -> &[u8] {
+    bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes)
+}

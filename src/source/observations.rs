@@ -64,6 +64,8 @@ pub(crate) struct Notes {
     pub usage: BTreeMap<Id, Tokens>,
     pub outcome: Option<(Time, Outcome)>,
     calls: HashMap<Id, usize>,
+    /// The values that each setting now has, and since when.
+    in_force: BTreeMap<Setting, BTreeMap<String, Time>>,
 }
 
 impl Observations {
@@ -164,6 +166,7 @@ impl Notes {
             usage: BTreeMap::new(),
             outcome: None,
             calls: HashMap::new(),
+            in_force: BTreeMap::new(),
         }
     }
 
@@ -188,11 +191,15 @@ impl Notes {
     }
 
     fn set(&mut self, at: Time, setting: Setting, value: &str) {
-        let earlier = self.settings.iter().rev().filter(|(_, which, _)| *which == setting);
-        let depth = if setting.accumulates() { usize::MAX } else { 1 };
-        if !earlier.take(depth).any(|(since, _, known)| known == value && *since <= at) {
-            self.settings.push((at, setting, value.to_owned()));
+        let in_force = self.in_force.entry(setting).or_default();
+        if in_force.get(value).is_some_and(|since| *since <= at) {
+            return;
         }
+        if !setting.accumulates() {
+            in_force.clear();
+        }
+        in_force.insert(value.to_owned(), at);
+        self.settings.push((at, setting, value.to_owned()));
     }
 }
 

@@ -68,7 +68,7 @@ impl Splitter for Otel {
 
     fn calls(&self, record: &str, calls: &mut Calls) {
         let groups = Json::parse(record).get("resourceSpans").items();
-        let scopes = groups.into_iter().flat_map(|group| group.get("scopeSpans").items());
+        let scopes = groups.flat_map(|group| group.get("scopeSpans").items());
         let spans = scopes.flat_map(|scoped| scoped.get("spans").items());
         spans.filter_map(genai::Span::read).for_each(|span| span.detail(calls));
     }
@@ -84,7 +84,7 @@ enum Layout {
 
 impl Layout {
     fn of(head: &[u8]) -> Option<Self> {
-        let text = export::without_mark(head).trim_ascii_start();
+        let text = super::lines::without_mark(head).trim_ascii_start();
         if let Some(inside) = text.strip_prefix(b"{") {
             let key = inside.trim_ascii_start();
             let is_indented = inside[..inside.len() - key.len()].contains(&b'\n');

@@ -86,6 +86,24 @@ fn a_large_a2a_data_part_is_not_decoded_whole() {
 }
 
 #[test]
+fn a_list_takes_no_memory_for_its_items_or_else_is_not_parsed() {
+    let (sandbox, mut session) = (Sandbox::new(), Claude::session(1));
+    session.user("Go.").line(json!({"type": "system", "toolLimits": {"tools": ["ITEMS", "Read"]}}));
+    session.line(json!({"type": "user", "message": {"content": ["BLOCKS", {}]}})).reply("Done.");
+    let log = String::from_utf8(session.log().bytes).unwrap();
+    let log = log.replace(r#""ITEMS","#, &"0,".repeat(2_000_000));
+    let log = session.log().holding(log.replace(r#""BLOCKS","#, &"{},".repeat(20_000_000)));
+    sandbox.put(std::slice::from_ref(&log));
+
+    let report = capped(&sandbox, r#""$0" ingest --json"#).exits(0).stdout;
+    assert_has(
+        &serde_json::from_slice(&report).unwrap(),
+        json!({"messages": 2, "unknown_records": 1}),
+    );
+    assert_has(&sandbox.show(&log.id), json!({"tools": ["Read"]}));
+}
+
+#[test]
 fn a_pattern_that_is_too_deep_to_compile_is_refused() {
     let (sandbox, deep) = (Sandbox::new(), "{a,".repeat(300) + &"}".repeat(300));
     for table in ["projects", "roles"] {

@@ -24,13 +24,13 @@ fn write(json: Json<'_>, level: usize, out: &mut String) -> Option<()> {
         out.push_str(raw);
     } else if raw.starts_with('[') {
         out.push('[');
-        for (index, item) in json.items().into_iter().enumerate() {
+        for (index, item) in json.items().enumerate() {
             out.extend((index > 0).then_some(','));
             write(item, level + 1, out)?;
         }
         out.push(']');
     } else {
-        let mut members = json.members();
+        let mut members: Vec<_> = json.members().collect();
         members.sort_by(|(one, _), (other, _)| one.cmp(other));
         out.push('{');
         for (index, (name, value)) in members.into_iter().enumerate() {

@@ -21,7 +21,7 @@ fn find<'a>(json: Json<'a>, in_part: bool, depth: usize, edits: &mut Vec<(Json<'
     if depth == MOST_DEPTH {
         return;
     }
-    json.items().into_iter().for_each(|item| find(item, in_part, depth + 1, edits));
+    json.items().for_each(|item| find(item, in_part, depth + 1, edits));
     for (name, value) in json.members() {
         match (&*name, value.text()) {
             // What one agent tells another is evidence, whatever it holds.

@@ -44,7 +44,7 @@ impl Roster {
     /// has ended or may be an earlier turn of the same conversation.
     fn caller(&self, message: &Object<'_>) -> Option<TaskName> {
         let context = context_of(message);
-        let named = message.get("referenceTaskIds").items().into_iter().filter_map(Json::text);
+        let named = message.get("referenceTaskIds").items().filter_map(Json::text);
         let mut callers = named.map(|id| TaskName::new(Source::A2a, &id)).filter(|task| {
             self.tasks.get(&task.id).map_or(context.is_none(), |&(theirs, ended)| {
                 !ended && (context.is_none() || context != theirs)
@@ -241,7 +241,7 @@ impl Exchange {
             Payload::Status(_) => self.observe_status(task, &status, notes),
             Payload::Task(_) => {
                 let latest = status.object("message").id("messageId");
-                let history = fields.get("history").items().into_iter().map(Object::of);
+                let history = fields.get("history").items().map(Object::of);
                 for (index, message) in history.enumerate() {
                     let kind = match (message.is_from_client(), index) {
                         (true, 0) => Kind::Prompt,

@@ -124,7 +124,7 @@ impl<'a> Object<'a> {
     }
 
     pub fn of(json: Json<'a>) -> Self {
-        Self(json.members())
+        Self(json.members().collect())
     }
 
     pub fn get(&self, name: &str) -> Json<'a> {
@@ -146,7 +146,7 @@ impl<'a> Object<'a> {
     /// The text parts of a message or an artifact, or else its data parts. Files are left to the
     /// transcript.
     pub fn text(&self, is_chunked: bool) -> Option<String> {
-        let parts: Vec<_> = self.get("parts").items().into_iter().map(Self::of).collect();
+        let parts: Vec<_> = self.get("parts").items().map(Self::of).collect();
         let texts = parts.iter().filter_map(|part| part.get("text").text());
         let text = if is_chunked {
             texts.reduce(|all, chunk| Cow::Owned(all.into_owned() + &chunk))
@@ -179,9 +179,8 @@ impl<'a> Payload<'a> {
             .into_iter()
             .map(|wrapper| outer.get(wrapper))
             .find(|inner| inner.exists());
-        let mut found = outer.get("tasks").items();
-        found.push(wrapped.unwrap_or(result));
-        found.into_iter().filter_map(|json| Some((json, Self::of(Object::of(json))?))).collect()
+        let found = outer.get("tasks").items().chain([wrapped.unwrap_or(result)]);
+        found.filter_map(|json| Some((json, Self::of(Object::of(json))?))).collect()
     }
 
     /// Told by shape, since 1.0 has no `kind`.

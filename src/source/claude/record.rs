@@ -107,7 +107,10 @@ impl<'de> Visitor<'de> for StringOrBlocks {
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Self::Value, A::Error> {
-        let blocks = std::iter::from_fn(|| items.next_element().transpose());
+        /// A block can take forty times as much memory as JSON. Past these, the list is an error.
+        const MOST_BLOCKS: usize = 100_000;
+
+        let blocks = std::iter::from_fn(|| items.next_element().transpose()).take(MOST_BLOCKS);
         Ok(Content { plain: None, blocks: blocks.collect::<Result<_, _>>()? })
     }
 }

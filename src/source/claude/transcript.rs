@@ -197,7 +197,7 @@ impl Transcript {
         own.set(Setting::Role, record.attribution_agent.text().filter(|_| !is_root));
         let [offered, barred] = record.tool_limits.fields(["tools", "disallowedTools"]);
         for (setting, tools) in [(Setting::Tool, offered), (Setting::BarredTool, barred)] {
-            tools.items().into_iter().for_each(|tool| own.set(setting, tool.text()));
+            tools.items().for_each(|tool| own.set(setting, tool.text()));
         }
         for source in
             [record.request_session_id, record.forked_from.get("sessionId"), record.session_id]

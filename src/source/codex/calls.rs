@@ -21,7 +21,7 @@ impl Rollout {
             "patch_apply_end" | "FileChange" if item.get("changes").exists() => {
                 let changes = item.get("changes");
                 calls.given(call, changes);
-                let paths = changes.members().into_iter();
+                let paths = changes.members();
                 let paths =
                     paths.flat_map(|(path, change)| [Some(path), change.get("move_path").text()]);
                 calls.changes(call, paths.flatten());

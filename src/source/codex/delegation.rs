@@ -49,16 +49,15 @@ impl Rollout {
     pub fn answer(&mut self, item: &Payload<'_>, out: &mut Observations) -> bool {
         let call = self.call(item.call());
         let Some(awaited) = self.state.awaited.remove(&call) else { return false };
-        let text = item.output.joined_text().unwrap_or_default();
         if let Awaited::Status = awaited {
             // In the legacy layout, what a script printed is the only trace of what it was told.
-            let parts = item.output.items().into_iter().filter_map(|part| part.get("text").text());
-            let parts: Vec<_> = parts.collect();
-            for printed in if parts.is_empty() { vec![text] } else { parts } {
+            let parts = item.output.items().filter_map(|part| part.get("text").text());
+            for printed in parts.chain(item.output.text()) {
                 self.statuses(call, Json::parse(&printed).get("status"), out);
             }
             return false;
         }
+        let text = item.output.joined_text().unwrap_or_default();
         let output = Json::parse(&text);
         // An accepted call answers with JSON or with nothing.
         if !output.exists() && !text.trim().is_empty() {
@@ -112,7 +111,7 @@ impl Rollout {
             }
             return;
         };
-        let receiver = event.receiver_thread_ids.items().pop().map(Json::word);
+        let receiver = event.receiver_thread_ids.items().last().map(Json::word);
         let peer = receiver.map_or(Peer::Unknown, |id| self.address(id, Kind::Message, out));
         match receiver {
             Some(id) if event.status.word() != "failed" && kind == Kind::Spawn => {
@@ -150,7 +149,7 @@ impl Rollout {
     /// Reads a receipt of the second protocol.
     pub fn mail(&mut self, mail: &Payload<'_>, out: &mut Observations) {
         let plain = mail.content.joined_text().unwrap_or_default();
-        let parts = mail.content.items().into_iter().map(|part| part.get("encrypted_content"));
+        let parts = mail.content.items().map(|part| part.get("encrypted_content"));
         let sealed = join(parts.chain([mail.encrypted_content]).filter_map(Json::text));
         let (heading, body) = match plain.strip_prefix("Message Type: ") {
             Some(rest) => {

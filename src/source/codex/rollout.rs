@@ -250,7 +250,7 @@ impl Rollout {
     fn context(&mut self, context: &Payload<'_>, out: &mut Observations) {
         // A mode with settings of its own is an object with the mode as its only key.
         let approval = context.approval_policy;
-        let approval = approval.text().or_else(|| approval.members().pop().map(|(mode, _)| mode));
+        let approval = approval.text().or_else(|| approval.members().last().map(|(mode, _)| mode));
         let [kind, mode] = context.sandbox_policy.fields(["type", "mode"]);
         let sandbox = kind.or(mode).or(context.sandbox_policy);
         self.state.sandboxed = sandbox.exists() && sandbox.word() != "danger-full-access";

@@ -10,7 +10,7 @@ impl Rollout {
     pub fn offer(&self, tools: Json<'_>, out: &mut Observations) {
         for tool in tools.items() {
             let [name, members] = tool.fields(["name", "tools"]);
-            let names = members.items().into_iter().map(|member| member.get("name"));
+            let names = members.items().map(|member| member.get("name"));
             for name in names.chain((!members.exists()).then_some(name)) {
                 out.own(&self.thread.task).set(Setting::Tool, name.text());
             }

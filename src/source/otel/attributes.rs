@@ -45,7 +45,7 @@ pub(super) fn number(value: Json<'_>) -> Option<u64> {
 }
 
 fn pairs(list: Json<'_>) -> impl Iterator<Item = (Json<'_>, Json<'_>)> {
-    let pairs = list.items().into_iter().map(|pair| pair.fields(["key", "value"]));
+    let pairs = list.items().map(|pair| pair.fields(["key", "value"]));
     pairs.filter(|[key, _]| key.exists()).map(Into::into)
 }
 
@@ -68,7 +68,7 @@ fn plain(value: Json<'_>, depth: u8) -> String {
     } else if array.or(map).exists() && depth == 0 {
         "\"…\"".into()
     } else if array.exists() {
-        let items = array.get("values").items().into_iter().map(|item| plain(item, depth - 1));
+        let items = array.get("values").items().map(|item| plain(item, depth - 1));
         format!("[{}]", items.collect::<Vec<_>>().join(","))
     } else if map.exists() {
         let members = pairs(map.get("values"))

@@ -8,6 +8,7 @@ use super::census::{MOST_MESSAGES, Shape};
 use super::genai::{Producer, Span};
 use super::protobuf;
 use crate::source::json::Json;
+use crate::source::lines::without_mark;
 use crate::source::{Capture, LINE_LIMIT};
 
 const MOST_SPANS: u64 = 100_000;
@@ -130,12 +131,11 @@ impl Spans {
     }
 }
 
-pub(super) fn without_mark(bytes: &[u8]) -> &[u8] {
-    bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes)
-}
-
 /// A list that may be left out. Anything else in its place would lose spans in silence.
-fn list<'a>(object: Json<'a>, name: &str) -> Result<Vec<Json<'a>>, String> {
+fn list<'a>(
+    object: Json<'a>,
+    name: &str,
+) -> Result<impl Iterator<Item = Json<'a>> + use<'a>, String> {
     let list = object.get(name);
     if object.raw().starts_with('{') && (!list.exists() || list.raw().starts_with('[')) {
         Ok(list.items())

@@ -193,7 +193,7 @@ impl<'a> Span<'a> {
     /// What the model was told since it last spoke. All before that is history.
     fn instruction(&self) -> Option<String> {
         let input = self.attributes.json("gen_ai.input.messages");
-        let messages = Json::parse(&input).items();
+        let messages: Vec<_> = Json::parse(&input).items().collect();
         let latest = messages.rsplit(|message| message.get("role").word() == "assistant").next()?;
         let told = latest.iter().filter(|message| message.get("role").word() == "user");
         join(told.flat_map(|message| message.get("parts").items()).filter_map(text)).map(Into::into)
@@ -202,7 +202,7 @@ impl<'a> Span<'a> {
     /// What the model said, unless it went on to call a tool.
     fn answer(&self) -> Option<String> {
         let output = self.attributes.json("gen_ai.output.messages");
-        let parts = Json::parse(&output).items().last()?.get("parts").items();
+        let parts: Vec<_> = Json::parse(&output).items().last()?.get("parts").items().collect();
         let is_call = |part: &Json<'_>| {
             // The OpenAI Agents instrumentation prints a call as a Python dictionary.
             let is_dump =
