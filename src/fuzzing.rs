@@ -129,14 +129,14 @@ fn draft_and_link(observed: impl Iterator<Item = (Id, Observations)>) {
     let (project, mut drafts) = (POLICY.project(POLICY.name("shop")), Vec::new());
     for (witness, observed) in observed {
         let mut drafter = Drafter::new(&SEALER, &project, witness, 0, Default::default());
-        drafter.draft(observed, true, &mut drafts).expect("drafts");
+        drafter.draft(observed, true, 1, &mut drafts).expect("drafts");
     }
     let stored = drafts.into_iter().zip(0..).map(|(draft, index)| Entry {
         index,
         leaf: read_back(&draft.leaf),
         detail: draft.detail.map(|json| serde_json::from_str(&json).expect("its own detail")),
     });
-    read_back(&link::link(&stored.collect::<Vec<_>>()).tasks);
+    read_back(&link::link(&stored.collect::<Vec<_>>(), |_| None).tasks);
 }
 
 fn read_back<T: serde::Serialize + serde::de::DeserializeOwned>(value: &T) -> T {

@@ -1,43 +1,46 @@
-//! Source, redact, seal, store. Workers read files side by side, and take turns to write.
+//! Source, redact, seal, store. Workers read files side by side, and one thread writes.
 
 mod announce;
 mod bookmark;
 mod compare;
+mod desk;
 mod drafting;
 mod erased;
 mod filing;
 mod history;
+mod pile;
 mod plan;
+mod progress;
 mod reader;
 mod recorder;
-mod sink;
+mod report;
 mod stream;
 mod vetting;
 mod walk;
 
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 use std::thread;
 
-use serde::{Deserialize, Serialize};
-
-use crate::error::{Error, Result};
-use crate::model::{Chunk, Time};
+use crate::error::Result;
+use crate::model::Time;
 use crate::seal::Sealer;
-use crate::store::Growth;
 use crate::vault::Vault;
 use crate::{os, source, sync};
 pub(crate) use announce::{announce, project_of};
 pub(crate) use compare::{logs_of, opening};
+use desk::Desk;
 #[cfg(fuzzing)]
 pub(crate) use drafting::Drafter;
 pub(crate) use drafting::is_provider_ciphertext;
 pub(crate) use filing::file;
+use pile::Pile;
 use plan::{Job, Planner};
 pub(crate) use plan::{fixed_project, unrecorded};
 use reader::Reader;
 pub(crate) use recorder::Recorder;
-use sink::Sink;
+use report::Tally;
+pub use report::{Observer, Report};
 pub(crate) use vetting::vet;
 use walk::Found;
 
@@ -53,80 +56,19 @@ pub struct Request {
     pub project: Option<String>,
 }
 
-/// What one run added.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Report {
-    /// New tasks.
-    pub tasks: u64,
-    /// New messages.
-    pub messages: u64,
-    /// New messages that only the model's provider can read.
-    pub provider_encrypted: u64,
-    /// Lines that were sealed but were not whole records.
-    pub unparsed_lines: u64,
-    /// Records of a type that this version does not know.
-    pub unknown_records: u64,
-    /// Records of a stream that the vault already held.
-    pub repeated_records: u64,
-    /// Spans that were sealed and belong to no task, so far.
-    pub taskless_records: u64,
-    /// Last lines that are sealed, and will be parsed once they are whole.
-    pub unfinished_lines: u64,
-    /// Bytes of source that were new.
-    pub bytes: u64,
-    /// Files with something new.
-    pub files_recorded: u64,
-    /// Files with nothing new.
-    pub files_unchanged: u64,
-    /// Files that no longer held what had been sealed from them. Both versions are kept.
-    pub files_rewritten: u64,
-    /// Files that are not logs.
-    pub files_skipped: u64,
-    /// Files that should have been recorded and were not.
-    pub files_failed: u64,
-}
-
-impl Report {
-    fn count(&mut self, chunk: &Chunk) {
-        self.bytes += chunk.length;
-        self.unparsed_lines += chunk.unparsed;
-        self.unknown_records += chunk.unknown;
-    }
-
-    fn grow(&mut self, growth: Growth) {
-        self.tasks = self.tasks.saturating_add_signed(growth.tasks);
-        self.messages = self.messages.saturating_add_signed(growth.messages);
-        self.provider_encrypted =
-            self.provider_encrypted.saturating_add_signed(growth.provider_encrypted);
-    }
-}
-
-/// Watches a run. Any thread may call it.
-pub trait Observer: Sync {
-    /// Another ingest is running, and this one waits its turn.
-    fn waiting(&self) {}
-    /// There are this many more bytes to read.
-    fn found(&self, _bytes: u64) {}
-    /// This many more bytes have been read.
-    fn advanced(&self, _bytes: u64) {}
-    /// A file could not be recorded. The run goes on.
-    fn failed(&self, _path: &Path, _error: &Error) {}
-}
-
-impl Observer for () {}
-
 /// Records whatever is new. An error means that the vault could not be written; what was committed
 /// before it stays, and the next run carries on from there.
 pub fn ingest(vault: &Vault, request: &Request, observer: &dyn Observer) -> Result<Report> {
     /// Bounds what is held of a folder with very many files.
-    const FILES_AT_ONCE: usize = 2048;
+    const FILES_AT_ONCE: usize = 8192;
 
     let (_turn, bookmarks) = vault.take_turn(|| observer.waiting())?;
     let charter = vault.charter()?;
     let (policy, sealer) = (charter.policy()?, Sealer::new(&charter)?);
     let roots = if request.paths.is_empty() { default_folders() } else { request.paths.clone() };
-    let sink = Sink::new(Vault::open(vault.folder())?, bookmarks, charter.policy_version, observer);
-    let mut planner = Planner::new(vault.store(), &policy, request.project.as_deref());
+    let tally = Tally::new(observer, charter.policy_version);
+    let mut desk = Desk::new(Vault::open(vault.folder())?, bookmarks);
+    let mut planner = Planner::new(vault, &policy, request.project.as_deref(), &tally);
 
     let mut files = walk::files(&roots, vault.folder());
     let mut deferred = Vec::<Found>::new();
@@ -135,24 +77,25 @@ pub fn ingest(vault: &Vault, request: &Request, observer: &dyn Observer) -> Resu
         for found in files.by_ref().take(FILES_AT_ONCE) {
             match found {
                 Ok(found) => round.push(found),
-                Err((path, error)) => sink.fail(&path, &error),
+                Err((path, error)) => tally.fail(&path, &error),
             }
         }
         if round.is_empty() && files.peek().is_none() {
             break;
         }
-        let jobs = planner.plan(round, &sink, &mut deferred)?;
+        let jobs = planner.plan(round, &mut desk, &mut deferred)?;
         observer.found(jobs.iter().map(Job::bytes_left).sum());
-        read_all(jobs, &sealer, &sink)?;
-        deferred.extend(sink.finish_round()?);
+        read_all(jobs, &sealer, &tally, &mut desk)?;
+        deferred.append(&mut desk.again);
     }
-    let mut report = sink.finish(&roots)?;
-    if !planner.streams.is_empty() {
+    let (streams, mut report) = (planner.streams, tally.finish());
+    report.grow(desk.finish(&roots)?);
+    if !streams.is_empty() {
         let mut recorder = Recorder::open(vault.folder(), request.project.as_deref())?;
         let since = vault.store().indexed()?;
         recorder.report = report;
-        for (found, metadata) in planner.streams {
-            stream::read_file(&found.path, &metadata, &mut recorder, &sink)?;
+        for (found, metadata) in streams {
+            stream::read_file(&found.path, &metadata, &mut recorder, &desk.bookmarks, observer)?;
         }
         report =
             Report { taskless_records: vault.store().taskless_records(since)?, ..recorder.report };
@@ -193,24 +136,27 @@ pub fn default_folders() -> Vec<PathBuf> {
         .collect()
 }
 
-fn read_all(mut jobs: Vec<Job>, sealer: &Sealer, sink: &Sink<'_>) -> Result<()> {
-    const MOST_WORKERS: usize = 8;
-
-    // The largest go first, so that the cores finish together. One more worker than cores keeps
-    // them busy while another waits for the disk.
+/// Has workers read the files while this thread writes what they draft.
+fn read_all(mut jobs: Vec<Job>, sealer: &Sealer, tally: &Tally<'_>, desk: &mut Desk) -> Result<()> {
+    if jobs.is_empty() {
+        return Ok(());
+    }
+    // The largest go first, so that the cores finish together.
     jobs.sort_by_key(Job::bytes_left);
-    let cores = sync::cores();
-    let workers = (cores + 1).min(MOST_WORKERS).min(jobs.len());
-    let jobs = Mutex::new(jobs);
-    let work = || -> Result<()> {
-        let mut reader = Reader::new(sealer, sink, workers < cores)?;
+    let (pile, batches) = Pile::new();
+    let workers = vec![Arc::new(pile); sync::workers().min(jobs.len())];
+    let jobs = &Mutex::new(jobs);
+    let work = |pile: Arc<Pile>| -> Result<()> {
+        let mut reader = Reader::new(sealer, tally, &pile, jobs)?;
         loop {
-            let Some(job) = sync::lock(&jobs).pop() else { return Ok(()) };
-            reader.read(job).inspect_err(|_| sync::lock(&jobs).clear())?;
+            let Some(job) = sync::lock(jobs).pop() else { return Ok(()) };
+            reader.read(job).inspect_err(|_| sync::lock(jobs).clear())?;
         }
     };
     thread::scope(|scope| {
-        let running: Vec<_> = (0..workers).map(|_| scope.spawn(work)).collect();
-        running.into_iter().try_for_each(|worker| sync::join(worker))
+        let running: Vec<_> =
+            workers.into_iter().map(|pile| scope.spawn(move || work(pile))).collect();
+        let written = batches.into_iter().try_for_each(|batch| desk.commit(batch));
+        running.into_iter().map(sync::join).fold(written, Result::and)
     })
 }

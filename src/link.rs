@@ -17,8 +17,8 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use crate::ledger::{Entry, Record};
 use crate::model::{
-    Action, ActionNote, Change, Executor, Fact, Id, Message, MessageCopy, Name, Sighting, Task,
-    Time,
+    Action, ActionNote, Change, Comparison, Executor, Fact, Id, Message, MessageCopy, Name,
+    Sighting, Task, Time,
 };
 use forks::Forks;
 use parts::Parts;
@@ -32,8 +32,8 @@ pub struct Linked {
     pub tasks: Vec<Task>,
     /// The messages, in order, each with the task whose log gave it its id.
     pub messages: Vec<(Id, Message)>,
-    /// Copies of one message that nobody has read side by side: the sender's, then the recipient's.
-    pub uncompared: Vec<[CopyName; 2]>,
+    /// The comparisons that no entry held, and that were made while linking.
+    pub compared: Vec<Comparison>,
 }
 
 /// Says which copy is meant, and whose log holds it.
@@ -46,15 +46,16 @@ pub struct CopyName {
 }
 
 /// Links the entries of a set of tasks that name no task outside the set. Each task's entries must
-/// be in ledger order.
-pub fn link(entries: &[Entry]) -> Linked {
+/// be in ledger order. `compare` is asked whether a sender's and a recipient's copy have the same
+/// text, where no entry says.
+pub fn link(entries: &[Entry], compare: impl FnMut([CopyName; 2]) -> Option<bool>) -> Linked {
     let parts = Parts::find(entries);
     let mut whole = parts.fold(entries).map_or(Cow::Borrowed(entries), Cow::Owned);
     let traces = Traces::find(&whole);
     if let Some(traces) = &traces {
         traces.settle(whole.to_mut());
     }
-    let (mut linked, mut parts) = (link_whole(&whole), parts.by_task(entries));
+    let (mut linked, mut parts) = (link_whole(&whole, compare), parts.by_task(entries));
     for task in &mut linked.tasks {
         task.parts = parts.remove(&task.id).unwrap_or_default();
     }
@@ -64,7 +65,7 @@ pub fn link(entries: &[Entry]) -> Linked {
     linked
 }
 
-fn link_whole(entries: &[Entry]) -> Linked {
+fn link_whole(entries: &[Entry], mut compare: impl FnMut([CopyName; 2]) -> Option<bool>) -> Linked {
     let mut dossiers = Dossiers::new();
     let mut comparisons = HashMap::new();
     for entry in entries {
@@ -95,9 +96,21 @@ fn link_whole(entries: &[Entry]) -> Linked {
     }
     let forks = Forks::find(&dossiers);
     let tree = Tree::grow(&dossiers, &forks);
-    let (messages, uncompared) = messages::merge(&dossiers, &forks, &tree, &comparisons);
+    let mut compared = Vec::new();
+    let messages = messages::merge(
+        &dossiers,
+        &forks,
+        &tree,
+        |pair| {
+            let [sent, received] = pair.map(|copy| copy.key);
+            let same = compare(pair)?;
+            compared.push(Comparison { sent, received, same });
+            Some(same)
+        },
+        comparisons,
+    );
     let tasks = tasks::describe(&dossiers, &forks, &tree, &messages);
-    Linked { tasks, messages, uncompared }
+    Linked { tasks, messages, compared }
 }
 
 /// A task's tool calls in order, less those that it only repeats from the tasks it was forked from.

@@ -32,13 +32,13 @@ macro_rules! serde_as_text {
     ($name:ident $(<const $size:ident>)?) => {
         impl$(<const $size: usize>)? serde::Serialize for $name$(<$size>)? {
             fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-                serializer.serialize_str(&self.to_string())
+                serializer.collect_str(self)
             }
         }
 
         impl<'de, $(const $size: usize)?> serde::Deserialize<'de> for $name$(<$size>)? {
             fn deserialize<D: serde::Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
-                String::deserialize(input)?.parse().map_err(serde::de::Error::custom)
+                input.deserialize_str($crate::model::Parsed(std::marker::PhantomData))
             }
         }
     };
@@ -59,6 +59,10 @@ mod task;
 mod time;
 mod transcript;
 
+use std::fmt;
+use std::marker::PhantomData;
+use std::str::FromStr;
+
 pub use action::{Action, ActionNote, ActionOutcome, CallDetail, Executor};
 pub use bytes::{Bytes, Digest, Hex, Id, Salt};
 pub use event::{Act, Actor, Event, Extent, Name, Rule, Verdict};
@@ -76,4 +80,19 @@ pub use transcript::{Chunk, FileRole, Transcript};
 /// For `skip_serializing_if`: leaves out what a reader would assume anyway.
 pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
+}
+
+/// Parses a string where it lies. Ids and times are most of what the ledger holds.
+pub(crate) struct Parsed<T>(pub PhantomData<T>);
+
+impl<T: FromStr<Err: fmt::Display>> serde::de::Visitor<'_> for Parsed<T> {
+    type Value = T;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a string")
+    }
+
+    fn visit_str<E: serde::de::Error>(self, text: &str) -> Result<T, E> {
+        text.parse().map_err(E::custom)
+    }
 }

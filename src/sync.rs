@@ -2,8 +2,8 @@
 
 use std::fs::{File, TryLockError};
 use std::path::Path;
-use std::sync::{Mutex, MutexGuard, PoisonError};
-use std::thread::ScopedJoinHandle;
+use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
+use std::thread::{self, ScopedJoinHandle};
 
 use crate::error::{AtPath, Result};
 use crate::os;
@@ -62,5 +62,39 @@ pub(crate) fn join<T>(thread: ScopedJoinHandle<'_, T>) -> T {
 
 /// How many threads can run at once.
 pub(crate) fn cores() -> usize {
-    std::thread::available_parallelism().map_or(1, std::num::NonZero::get)
+    static CORES: LazyLock<usize> =
+        LazyLock::new(|| thread::available_parallelism().map_or(1, std::num::NonZero::get));
+
+    *CORES
+}
+
+/// How many threads are worth giving to one job. More would only wait for the one writer.
+pub(crate) fn workers() -> usize {
+    cores().min(8)
+}
+
+/// Does two things at once.
+pub(crate) fn both<A: Send, B>(a: impl FnOnce() -> A + Send, b: impl FnOnce() -> B) -> (A, B) {
+    thread::scope(|scope| {
+        let (a, b) = (scope.spawn(a), b());
+        (join(a), b)
+    })
+}
+
+/// Maps items in order, on up to `threads` threads. A few items start none, so a hook stays quick.
+pub(crate) fn map<T: Send, U: Send>(
+    threads: usize,
+    mut items: Vec<T>,
+    each: &(impl Fn(T) -> U + Sync),
+) -> Vec<U> {
+    const FEW: usize = 16;
+
+    if threads < 2 || items.len() <= FEW {
+        return items.into_iter().map(each).collect();
+    }
+    let (own, others) = (threads / 2, threads.div_ceil(2));
+    let rest = items.split_off(items.len() * own / threads);
+    let (rest, mut mapped) = both(|| map(others, rest, each), || map(own, items, each));
+    mapped.extend(rest);
+    mapped
 }

@@ -42,6 +42,7 @@ pub(crate) fn announce(
     Drafter::new(&sealer, project, witness, charter.policy_version, Known::new()).draft(
         observed,
         true,
+        1,
         &mut drafts,
     )?;
     for draft in &drafts {

@@ -57,9 +57,10 @@ impl Stamp {
 
         let mut file = File::open(path)?;
         let mut ends = Vec::with_capacity(2 * WINDOW as usize);
-        for start in [0, size.saturating_sub(WINDOW)] {
-            file.seek(SeekFrom::Start(start))?;
-            (&mut file).take(WINDOW.min(size)).read_to_end(&mut ends)?;
+        (&mut file).take(WINDOW.min(size)).read_to_end(&mut ends)?;
+        if size > WINDOW {
+            file.seek(SeekFrom::Start(size - WINDOW))?;
+            file.take(WINDOW).read_to_end(&mut ends)?;
         }
         Ok(Self { size, modified: metadata.modified().ok(), windows: crc32fast::hash(&ends) })
     }

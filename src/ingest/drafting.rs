@@ -1,19 +1,21 @@
 //! From observations to ledger entries. This is the one way in for recorded text: it leaves here
 //! redacted or sealed.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{HashMap, HashSet, hash_map};
 
 use super::compare::{Keys, TextId};
 use crate::error::Result;
 use crate::ledger::{Detail, Draft, Record};
 use crate::model::{
-    ActionNote, Change, Fact, Id, MessageCopy, Peer, Position, Setting, Sighting, State, Time,
+    ActionNote, Change, Fact, FileRole, Id, MessageCopy, Peer, Position, Setting, Sighting, State,
+    Time,
 };
 use crate::policy::{ContentMode, Project, SummaryMode};
 use crate::redact::{self, Clear};
 use crate::seal::{Label, Sealer};
 use crate::source::{Notes, Observations, Said, handoff};
 use crate::store::Erasure;
+use crate::sync;
 
 /// The summaries, by key, of the copies that already have an entry.
 pub(super) type Known = HashMap<Id, Option<Clear>>;
@@ -27,6 +29,7 @@ pub(crate) struct Drafter<'a> {
     known: Known,
     /// What was said up to this time belongs to an erased tree.
     erased_until: Option<Time>,
+    is_aside: bool,
     keys: Keys,
     texts: Vec<(Id, TextId)>,
     tools: HashMap<String, Clear>,
@@ -48,6 +51,7 @@ impl<'a> Drafter<'a> {
             policy_version,
             known,
             erased_until: None,
+            is_aside: false,
             keys,
             texts,
             tools,
@@ -59,11 +63,17 @@ impl<'a> Drafter<'a> {
         Self { erased_until: erasure.map(|erasure| erasure.until), ..self }
     }
 
+    /// Says what the file is to its task.
+    pub fn of(self, role: FileRole) -> Self {
+        Self { is_aside: role == FileRole::Side, ..self }
+    }
+
     /// Of a stretch that is not new, only messages that the vault lacks are drafted.
     pub fn draft(
         &mut self,
         observed: Observations,
         is_new: bool,
+        threads: usize,
         drafts: &mut Vec<Draft>,
     ) -> Result<()> {
         for mut notes in observed.tasks.into_values() {
@@ -76,8 +86,13 @@ impl<'a> Drafter<'a> {
                 drafts.extend(self.actions(task, std::mem::take(&mut notes.actions)));
                 drafts.push(self.sighting(notes));
             }
-            for (at, position, said) in messages {
-                drafts.extend(self.message(task, at, position, said)?);
+            let lacking = messages.into_iter().filter_map(|(at, position, said)| {
+                Some((self.new_key(at, &said)?, at, position, said))
+            });
+            let lacking = lacking.collect();
+            let draft = |(key, at, position, said)| self.message(task, key, at, position, said);
+            for message in sync::map(threads, lacking, &draft) {
+                drafts.push(message?);
             }
         }
         Ok(())
@@ -126,29 +141,47 @@ impl<'a> Drafter<'a> {
         (!detail.actions.is_empty()).then(|| Draft::new(Record::Actions { task }).detail(&detail))
     }
 
-    fn message(
-        &mut self,
-        task: Id,
-        at: Time,
-        position: Position,
-        said: Said,
-    ) -> Result<Option<Draft>> {
-        let (mut key, text_id) = self.keys.assign(&said);
-        let Project { name: project, settings, redactor } = self.project;
-        let is_erased = self.erased_until.is_some_and(|until| at <= until);
-        let plain = said.text.as_deref().filter(|text| !is_erased && !is_provider_ciphertext(text));
-        let summarised = settings.summary == SummaryMode::Redacted;
-        let summary = plain.filter(|_| summarised).map(|text| redactor.summary(text));
+    /// The key of a copy that has no entry yet.
+    fn new_key(&mut self, at: Time, said: &Said) -> Option<Id> {
+        let (mut key, text_id) = self.keys.assign(said);
         // A key knows only a text's length, so a summary is all that can show an edit which kept it.
-        while self.known.get(&key).is_some_and(|known| was_edited(known.as_ref(), summary.as_ref()))
+        while let Some(Some(before)) = self.known.get(&key)
+            && self.summary(self.plain(at, said)).is_some_and(|now| was_edited(before, &now))
         {
             key = key.child("edited");
         }
         self.texts.extend(text_id.filter(|_| said.peer != Peer::User).map(|text| (key, text)));
-        if self.known.contains_key(&key) {
-            return Ok(None);
-        }
-        self.known.insert(key, None);
+        let hash_map::Entry::Vacant(unknown) = self.known.entry(key) else { return None };
+        unknown.insert(None);
+        Some(key)
+    }
+
+    fn is_erased(&self, at: Time) -> bool {
+        self.erased_until.is_some_and(|until| at <= until)
+    }
+
+    /// A copy's text, if that can be read and may be kept.
+    fn plain<'s>(&self, at: Time, said: &'s Said) -> Option<&'s str> {
+        said.text.as_deref().filter(|text| !self.is_erased(at) && !is_provider_ciphertext(text))
+    }
+
+    fn summary(&self, plain: Option<&str>) -> Option<Clear> {
+        let is_wanted = self.project.settings.summary == SummaryMode::Redacted;
+        plain.filter(|_| is_wanted).map(|text| self.project.redactor.summary(text))
+    }
+
+    fn message(
+        &self,
+        task: Id,
+        key: Id,
+        at: Time,
+        position: Position,
+        said: Said,
+    ) -> Result<Draft> {
+        let Project { name: project, settings, redactor } = self.project;
+        let plain = self.plain(at, &said);
+        let (summary, summarised) =
+            (self.summary(plain), settings.summary == SummaryMode::Redacted);
         let credential = plain.is_some_and(redact::holds_credential);
         let handoff = plain
             .and_then(handoff::find)
@@ -156,7 +189,7 @@ impl<'a> Drafter<'a> {
         let length = said.text.as_ref().map(|text| text.trim().len() as u64);
         let (state, content) = match (plain, settings.content) {
             _ if said.text.is_none() => (State::Absent, None),
-            _ if is_erased => (State::Erased, None),
+            _ if self.is_erased(at) => (State::Erased, None),
             (None, ContentMode::None) => (State::ProviderEncrypted, None),
             (None, _) => (State::ProviderEncrypted, said.text),
             (Some(_), ContentMode::None) => (State::Withheld, None),
@@ -185,14 +218,13 @@ impl<'a> Drafter<'a> {
             length,
             hash: content.as_ref().map(|text| label.hash(text.as_bytes())),
             credential,
+            aside: self.is_aside,
         };
         let sealed = content.map(|text| self.sealer.seal(&label, text.as_bytes())).transpose()?;
         let detail = Detail::with(|detail| (detail.summary, detail.handoff) = (summary, handoff));
-        Ok(Some(
-            Draft::new(Record::Message(copy))
-                .detail(&detail)
-                .sealed_to(self.sealer.generation(), sealed),
-        ))
+        Ok(Draft::new(Record::Message(copy))
+            .detail(&detail)
+            .sealed_to(self.sealer.generation(), sealed))
     }
 
     /// Redacted first, so that the id confirms no guess at what was masked.
@@ -226,9 +258,9 @@ pub(crate) fn is_provider_ciphertext(text: &str) -> bool {
 }
 
 /// Summaries that differ in how much was masked may only have had different rules.
-fn was_edited(before: Option<&Clear>, now: Option<&Clear>) -> bool {
+fn was_edited(before: &Clear, now: &Clear) -> bool {
     let marks = |summary: &Clear| summary.as_str().matches('[').count();
-    before.zip(now).is_some_and(|(before, now)| before != now && marks(before) == marks(now))
+    before != now && marks(before) == marks(now)
 }
 
 fn is_commit(text: &str) -> bool {

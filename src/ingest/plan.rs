@@ -7,10 +7,11 @@ use std::sync::Arc;
 
 use super::bookmark::{Bookmark, Since, path_id};
 use super::compare::opening;
+use super::desk::Desk;
 use super::drafting::Known;
 use super::erased;
 use super::history::Version;
-use super::sink::Sink;
+use super::report::Tally;
 use super::walk::Found;
 use crate::error::{Error, Result};
 use crate::ledger::{EntryKind, Record};
@@ -18,7 +19,8 @@ use crate::model::{Chunk, FileRole, Id, Source, Time};
 use crate::policy::{ContentMode, Policy, Project};
 use crate::redact::Clear;
 use crate::source::{self, Identified, Log, PARSER_VERSION};
-use crate::store::{Erasure, Store};
+use crate::store::{Bookmarks, Erasure, Store};
+use crate::sync;
 use crate::vault::Vault;
 
 /// A file with something to read.
@@ -30,11 +32,13 @@ pub(super) struct Job {
     pub start: Start,
     /// The erasure that covers its earlier turns.
     pub erasure: Option<Erasure>,
+    /// Its entries are for a centre.
+    pub is_spool: bool,
 }
 
 pub(super) enum Start {
     /// It only grew, and its parser has been put back where it was.
-    Resume(Bookmark),
+    Resume(Box<Bookmark>),
     /// It has to be read from the top.
     Top {
         /// Latest first.
@@ -61,19 +65,41 @@ impl Job {
 
 pub(super) struct Planner<'a> {
     store: &'a Store,
+    is_spool: bool,
     policy: &'a Policy,
     chosen: Option<Clear>,
+    tally: &'a Tally<'a>,
     projects: HashMap<Clear, Arc<Project>>,
     /// The files that it has met which are about many tasks.
     pub streams: Vec<(Found, Metadata)>,
 }
 
+/// A file that is not as its bookmark left it.
+struct Changed {
+    found: Found,
+    metadata: Metadata,
+    bookmark: Option<Held>,
+    since: Since,
+    /// `None` if it is about many tasks.
+    identified: Option<io::Result<Identified>>,
+}
+
+/// A bookmark, and how much the vault holds of the version that it is in.
+type Held = (Bookmark, u64);
+
 impl<'a> Planner<'a> {
-    pub fn new(store: &'a Store, policy: &'a Policy, project: Option<&str>) -> Self {
+    pub fn new(
+        vault: &'a Vault,
+        policy: &'a Policy,
+        project: Option<&str>,
+        tally: &'a Tally<'a>,
+    ) -> Self {
         Self {
-            store,
+            store: vault.store(),
+            is_spool: vault.centre().is_some(),
             policy,
             chosen: project.map(|name| policy.name(name.trim())),
+            tally,
             projects: HashMap::new(),
             streams: Vec::new(),
         }
@@ -83,47 +109,24 @@ impl<'a> Planner<'a> {
     pub fn plan(
         &mut self,
         round: Vec<Found>,
-        sink: &Sink<'_>,
+        desk: &mut Desk,
         deferred: &mut Vec<Found>,
     ) -> Result<Vec<Job>> {
         let _snapshot = self.store.snapshot()?;
-        let (mut jobs, mut paths, mut files) = (Vec::new(), HashSet::new(), HashSet::new());
-        let (mut assigned, any_erased) = (HashMap::new(), erased::any(self.store)?);
-        for found in round.into_iter().filter(|found| paths.insert(path_id(&found.path))) {
-            // Opening a pipe or a device could wait for ever.
-            let Some(metadata) = found.path.metadata().ok().filter(Metadata::is_file) else {
-                sink.skip(&found, "it is not a regular file");
-                continue;
-            };
-            let mut bookmark: Option<Bookmark> =
-                sink.with_bookmarks(|marks| marks.at(path_id(&found.path)));
-            let sealed =
-                bookmark.as_ref().map(|mark| sealed_length(self.store, mark)).transpose()?;
-            // The vault may be a restored one that holds less than the bookmark says.
-            bookmark.take_if(|mark| found.from_start || sealed < Some(mark.length));
-            let since = bookmark
-                .as_ref()
-                .map_or(Since::Other, |mark| mark.stamp.since(&found.path, &metadata));
-            let current =
-                bookmark.as_ref().is_some_and(|mark| mark.parser_version == PARSER_VERSION);
-            if since == Since::Unchanged && current {
-                sink.count(|report| report.files_unchanged += 1);
-                continue;
-            }
-            let identified = source::identify(&found.path);
-            if let Ok(Identified::Stream(_) | Identified::Captures(_) | Identified::Damaged(..)) =
-                identified
-            {
+        let (mut jobs, mut files, mut assigned) = (Vec::new(), HashSet::new(), HashMap::new());
+        let any_erased = erased::any(self.store)?;
+        for Changed { found, metadata, mut bookmark, since, identified } in
+            self.changed(round, &desk.bookmarks)?
+        {
+            let Some(identified) = identified else {
                 self.streams.push((found, metadata));
                 continue;
-            }
-            let Some(mut log) = log(identified, &found, sink) else {
-                if let Some(mark) = bookmark.filter(|_| since == Since::Other) {
-                    sink.source_changed(
-                        mark.task,
-                        "it was emptied or overwritten; the sealed copy is kept",
-                    )?;
-                    sink.with_bookmarks(|marks| marks.forget(path_id(&found.path)));
+            };
+            let Some(mut log) = log(identified, &found, self.tally) else {
+                if let Some((mark, _)) = bookmark.filter(|_| since == Since::Other) {
+                    let how = "it was emptied or overwritten; the sealed copy is kept";
+                    desk.commit(vec![self.tally.source_changed(mark.task, how)])?;
+                    desk.bookmarks.forget(path_id(&found.path));
                 }
                 continue;
             };
@@ -132,20 +135,19 @@ impl<'a> Planner<'a> {
                 continue;
             }
 
-            bookmark.take_if(|mark| mark.file != log.file);
+            bookmark.take_if(|(mark, _)| mark.file != log.file);
             let start = match bookmark {
-                Some(mark)
+                Some((mark, sealed))
                     if since == Since::Grown
-                        && current
-                        && sealed == Some(mark.length)
+                        && sealed == mark.length
                         && restore(&mut log, &mark) =>
                 {
-                    Start::Resume(mark)
+                    Start::Resume(Box::new(mark))
                 }
                 _ => Start::Top {
-                    versions: self.versions(log.file, sink)?,
-                    known: self.store.summaries(log.task.id)?,
-                    was: bookmark.map(|mark| (mark.version, mark.length)),
+                    versions: self.versions(log.file, &desk.bookmarks)?,
+                    known: self.store.summaries(log.task.id, log.role == FileRole::Side)?,
+                    was: bookmark.map(|(mark, _)| (mark.version, mark.length)),
                 },
             };
             let project = match assigned.get(&log.task.id) {
@@ -154,9 +156,32 @@ impl<'a> Planner<'a> {
             };
             assigned.insert(log.task.id, Arc::clone(&project));
             let erasure = if any_erased { self.erasure(&found, &metadata, &log)? } else { None };
-            jobs.push(Job { found, metadata, log, project, start, erasure });
+            jobs.push(Job {
+                found,
+                metadata,
+                log,
+                project,
+                start,
+                erasure,
+                is_spool: self.is_spool,
+            });
         }
         Ok(jobs)
+    }
+
+    /// Looks at each path once, side by side.
+    fn changed(&self, round: Vec<Found>, bookmarks: &Bookmarks) -> Result<Vec<Changed>> {
+        let (_snapshot, mut paths, mut files) = (bookmarks.snapshot(), HashSet::new(), Vec::new());
+        for found in round {
+            let path = path_id(&found.path);
+            if paths.insert(path) {
+                let held = if found.from_start { None } else { held(self.store, bookmarks, path)? };
+                files.push((found, held));
+            }
+        }
+        let tally = self.tally;
+        let looks = sync::map(sync::workers(), files, &|(found, held)| look(found, held, tally));
+        Ok(looks.into_iter().flatten().collect())
     }
 
     fn erasure(&self, found: &Found, metadata: &Metadata, log: &Log) -> Result<Option<Erasure>> {
@@ -172,7 +197,7 @@ impl<'a> Planner<'a> {
         Ok(is_old.then_some(Erasure { until: Time::from_millis(i64::MAX), ..erasure }))
     }
 
-    fn versions(&self, file: Id, sink: &Sink<'_>) -> Result<Vec<Version>> {
+    fn versions(&self, file: Id, bookmarks: &Bookmarks) -> Result<Vec<Version>> {
         let mut versions = Vec::<Version>::new();
         self.store.each_chunk(file, |chunk: Chunk| {
             match versions.iter_mut().find(|version| version.number == chunk.version) {
@@ -187,7 +212,7 @@ impl<'a> Planner<'a> {
         })?;
         for version in &mut versions {
             version.chunks.reverse();
-            let marks: Vec<Bookmark> = sink.with_bookmarks(|marks| marks.of(file));
+            let marks: Vec<Bookmark> = bookmarks.of(file);
             let whole = marks
                 .iter()
                 .find(|mark| (mark.version, mark.length) == (version.number, version.length()));
@@ -208,15 +233,34 @@ impl<'a> Planner<'a> {
     }
 }
 
-fn log(identified: io::Result<Identified>, found: &Found, sink: &Sink<'_>) -> Option<Box<Log>> {
+fn look(found: Found, bookmark: Option<Held>, tally: &Tally<'_>) -> Option<Changed> {
+    // Opening a pipe or a device could wait for ever.
+    let Some(metadata) = found.path.metadata().ok().filter(Metadata::is_file) else {
+        tally.skip(&found, "it is not a regular file");
+        return None;
+    };
+    let mark = bookmark.as_ref().map(|(mark, _)| mark);
+    let since = mark.map_or(Since::Other, |mark| mark.stamp.since(&found.path, &metadata));
+    if since == Since::Unchanged && mark.is_some_and(|mark| mark.parser_version == PARSER_VERSION) {
+        tally.count(|report| report.files_unchanged += 1);
+        return None;
+    }
+    let identified = match source::identify(&found.path) {
+        Ok(Identified::Stream(_) | Identified::Captures(_) | Identified::Damaged(..)) => None,
+        other => Some(other),
+    };
+    Some(Changed { found, metadata, bookmark, since, identified })
+}
+
+fn log(identified: io::Result<Identified>, found: &Found, tally: &Tally<'_>) -> Option<Box<Log>> {
     match identified {
         Ok(Identified::Log(log)) => return Some(log),
-        Ok(Identified::Empty) => sink.count(|report| report.files_skipped += 1),
-        Ok(_) => sink.skip(found, "it is not a log of any known format"),
+        Ok(Identified::Empty) => tally.count(|report| report.files_skipped += 1),
+        Ok(_) => tally.skip(found, "it is not a log of any known format"),
         Err(error) if found.named || found.path.to_string_lossy().contains(".json") => {
-            sink.fail(&found.path, &Error::from(error))
+            tally.fail(&found.path, &Error::from(error))
         }
-        Err(_) => sink.count(|report| report.files_skipped += 1),
+        Err(_) => tally.count(|report| report.files_skipped += 1),
     }
     None
 }
@@ -228,20 +272,16 @@ pub(super) fn modified(metadata: &Metadata) -> Time {
 fn restore(log: &mut Log, mark: &Bookmark) -> bool {
     mark.resume
         .as_ref()
+        .filter(|_| mark.parser_version == PARSER_VERSION)
         .zip(log.parser.as_mut())
         .is_some_and(|(resume, parser)| parser.restore(&resume.state))
 }
 
-/// How much the vault holds of the version that a bookmark is in.
-fn sealed_length(store: &Store, mark: &Bookmark) -> Result<u64> {
-    let mut length = 0;
-    store.each_chunk(mark.file, |chunk| {
-        if chunk.version == mark.version {
-            length = chunk.offset + chunk.length;
-        }
-        chunk.version != mark.version
-    })?;
-    Ok(length)
+/// A path's bookmark, unless the vault is a restored one that holds less than it says.
+fn held(store: &Store, bookmarks: &Bookmarks, path: Id) -> Result<Option<Held>> {
+    let Some(mark) = bookmarks.at::<Bookmark>(path) else { return Ok(None) };
+    let sealed = store.sealed_length(mark.file, mark.version)?;
+    Ok((sealed >= mark.length).then_some((mark, sealed)))
 }
 
 /// A task's project is fixed by the first thing recorded from its own log or hook.
@@ -262,11 +302,11 @@ pub(crate) fn fixed_project(store: &Store, task: Id) -> Result<Option<Clear>> {
 pub(crate) fn unrecorded(vault: &Vault) -> Result<Vec<(Source, Time)>> {
     let (bookmarks, folders, mut logs) =
         (vault.peek_at_bookmarks(), super::default_folders(), Vec::new());
+    let _snapshot = vault.store().snapshot()?;
     for Found { path, .. } in super::walk::files(&folders, vault.folder()).flatten() {
         let Some(metadata) = path.metadata().ok().filter(Metadata::is_file) else { continue };
-        if let Some(mark) = bookmarks.at::<Bookmark>(path_id(&path))
+        if let Some((mark, _)) = held(vault.store(), &bookmarks, path_id(&path))?
             && mark.stamp.since(&path, &metadata) == Since::Unchanged
-            && sealed_length(vault.store(), &mark)? >= mark.length
         {
             continue;
         }

@@ -2,21 +2,25 @@
 //! run can stop anywhere.
 
 use std::io::{self, Seek, SeekFrom};
+use std::sync::Mutex;
 
 use zstd::zstd_safe::CParameter;
 
 use super::bookmark::{Bookmark, Resume, Stamp};
 use super::drafting::{Drafter, Known};
 use super::erased;
-use super::history::{Standing, line_lengths};
+use super::history::line_lengths;
+use super::pile::{Piece, Pile};
 use super::plan::{Job, Start, modified};
-use super::sink::{Piece, Sink};
+use super::progress::{Progress, Stretch};
+use super::report::Tally;
 use crate::error::{Error, Result};
 use crate::ledger::{Draft, Record};
-use crate::model::{Chunk, FileRole, Time};
+use crate::model::{Chunk, FileRole};
 use crate::policy::ContentMode;
 use crate::seal::{Label, Sealer};
-use crate::source::{Input, Line, Lines, Observations, PARSER_VERSION};
+use crate::source::{Input, PARSER_VERSION};
+use crate::sync;
 
 const CHUNK_BITS: u32 = 22;
 const CHUNK: u64 = 1 << CHUNK_BITS;
@@ -24,28 +28,11 @@ const CHUNK: u64 = 1 << CHUNK_BITS;
 /// One worker's buffers.
 pub(super) struct Reader<'a> {
     sealer: &'a Sealer,
-    sink: &'a Sink<'a>,
-    /// There is a core to spare for compressing a chunk while it is parsed.
-    spare_core: bool,
+    tally: &'a Tally<'a>,
+    pile: &'a Pile,
+    waiting: &'a Mutex<Vec<Job>>,
     compressor: zstd::bulk::Compressor<'static>,
     bytes: Vec<u8>,
-}
-
-/// How far one file has been read.
-struct Progress {
-    version: u32,
-    offset: u64,
-    /// The vault holds the bytes before this.
-    sealed: u64,
-    /// The vault has this version, if only as an empty file.
-    recorded: bool,
-    /// Covers the bytes before `offset`, or before `summed` if that is later.
-    checksum: crc32fast::Hasher,
-    summed: u64,
-    lines: Lines,
-    observed: Observations,
-    /// The earliest time among the lines of the latest chunk.
-    earliest: Option<Time>,
 }
 
 /// Why reading stopped.
@@ -55,29 +42,34 @@ enum Stop {
 }
 
 impl<'a> Reader<'a> {
-    pub fn new(sealer: &'a Sealer, sink: &'a Sink<'a>, spare_core: bool) -> Result<Self> {
-        // Logs repeat themselves at long range, so a fast level does well if its memory is long.
-        let mut compressor = zstd::bulk::Compressor::new(1)?;
+    pub fn new(
+        sealer: &'a Sealer,
+        tally: &'a Tally<'a>,
+        pile: &'a Pile,
+        waiting: &'a Mutex<Vec<Job>>,
+    ) -> Result<Self> {
+        // Logs repeat themselves at long range.
+        let mut compressor = zstd::bulk::Compressor::new(3)?;
         compressor.set_parameter(CParameter::WindowLog(CHUNK_BITS))?;
-        compressor.set_parameter(CParameter::HashLog(16))?;
-        compressor.set_parameter(CParameter::MinMatch(7))?;
-        Ok(Self { sealer, sink, spare_core, compressor, bytes: Vec::new() })
+        Ok(Self { sealer, tally, pile, waiting, compressor, bytes: Vec::new() })
     }
 
     /// Fails only if the vault cannot be written.
     pub fn read(&mut self, mut job: Job) -> Result<()> {
         match self.read_to_end(&mut job) {
             Ok(()) => {}
-            Err(Stop::Source(error)) => self.sink.fail(&job.found.path, &error.into()),
+            Err(Stop::Source(error)) => self.tally.fail(&job.found.path, &error.into()),
             Err(Stop::Vault(error)) => return Err(error),
         }
         Ok(())
     }
 
     fn read_to_end(&mut self, job: &mut Job) -> Result<(), Stop> {
-        let mut progress = self.begin(job)?;
-        if job.log.parser.is_none() {
-            progress.observed = job.log.observed.take();
+        let mut progress = Progress::begin(job)?;
+        let is_log = job.log.role != FileRole::Side;
+        if is_log && !progress.recorded && progress.version > 1 {
+            let how = "it was rewritten or cut short; both versions are kept";
+            self.pile.push(self.tally.source_changed(job.log.task.id, how))?;
         }
         let mut input = Input::open(&job.found.path, job.log.role)?;
         let plain = matches!(input, Input::Plain(_));
@@ -97,16 +89,16 @@ impl<'a> Reader<'a> {
         };
         let project = job.project.clone();
         let mut drafter =
-            Drafter::new(self.sealer, &project, job.log.task.id, self.sink.policy_version, known)
-                .after(job.erasure);
+            Drafter::new(self.sealer, &project, job.log.task.id, self.tally.policy_version, known)
+                .after(job.erasure)
+                .of(job.log.role);
         let mut ahead = None;
         let mut unreported = job.bytes_left();
         let mut at_end = false;
         while !at_end {
-            let is_new = progress.offset >= progress.sealed;
-            let mut wanted = if is_new { CHUNK } else { progress.sealed - progress.offset };
-            let is_log = job.log.role != FileRole::Side;
-            if self.sink.is_spool && plain && is_log && progress.offset == progress.sealed {
+            let mut wanted =
+                if progress.is_new() { CHUNK } else { progress.sealed - progress.offset };
+            if job.is_spool && plain && is_log && progress.offset == progress.sealed {
                 let clock = progress.observed.clock();
                 wanted = erased::tail(&job.found.path, progress.offset, clock)?.unwrap_or(CHUNK);
             }
@@ -120,15 +112,9 @@ impl<'a> Reader<'a> {
             self.bytes.truncate(wanted as usize);
             at_end = ahead.is_none();
 
-            let mut drafts = Vec::new();
-            let content = self.digest(job, &mut progress, is_new, at_end)?;
-            let observed = progress.observed.take();
-            if is_new && !(self.bytes.is_empty() && (progress.recorded || progress.offset > 0)) {
-                drafts.push(self.chunk(job, &progress, &observed, content)?);
-            }
-            drafter.draft(observed, is_new, &mut drafts)?;
+            let drafts = self.draft(job, &mut progress, &mut drafter, at_end)?;
             progress.offset += self.bytes.len() as u64;
-            self.sink.push(Piece {
+            self.pile.push(Piece {
                 drafts,
                 texts: drafter.take_texts(),
                 resumed: resumed.clone(),
@@ -136,136 +122,55 @@ impl<'a> Reader<'a> {
             })?;
             let step = if at_end { unreported } else { unreported.min(self.bytes.len() as u64) };
             unreported -= step;
-            self.sink.observer.advanced(step);
+            self.tally.observer.advanced(step);
             read?;
         }
         self.end(job, progress, plain)
     }
 
-    /// Finds where to start, and in which version.
-    fn begin(&self, job: &Job) -> Result<Progress, Stop> {
-        let mut progress = Progress {
-            version: 1,
-            offset: 0,
-            sealed: 0,
-            recorded: matches!(job.start, Start::Resume(_)),
-            checksum: crc32fast::Hasher::new(),
-            summed: 0,
-            lines: Lines::default(),
-            observed: Observations::default(),
-            earliest: None,
-        };
-        match &job.start {
-            Start::Resume(mark) => {
-                if let Some(resume) = &mark.resume {
-                    (progress.offset, progress.observed.cursor) = (resume.offset, resume.cursor);
-                }
-                (progress.version, progress.sealed, progress.summed) =
-                    (mark.version, mark.length, mark.length);
-                progress.checksum = crc32fast::Hasher::new_with_initial(mark.checksum);
-            }
-            Start::Top { versions, was, .. } => {
-                // A new path may hold a copy of an older version. A side file has only its latest.
-                let is_log = job.log.role != FileRole::Side;
-                let own = versions
-                    .iter()
-                    .filter(|version| was.is_none_or(|(number, _)| number == version.number));
-                for version in own.take(if is_log { 4 } else { 1 }) {
-                    let is_same_file = match version.standing(&job.found.path, job.log.role)? {
-                        Standing::Holds => true,
-                        Standing::Shorter(length) => was.is_none_or(|(_, before)| before < length),
-                        Standing::Differs => false,
-                    };
-                    if is_same_file {
-                        return Ok(Progress {
-                            version: version.number,
-                            sealed: version.length(),
-                            recorded: true,
-                            ..progress
-                        });
-                    }
-                }
-                progress.version +=
-                    versions.iter().map(|version| version.number).max().unwrap_or(0);
-                if is_log && progress.version > 1 {
-                    self.sink.source_changed(
-                        job.log.task.id,
-                        "it was rewritten or cut short; both versions are kept",
-                    )?;
-                }
-            }
-        }
-        Ok(progress)
-    }
-
-    /// Parses the chunk, and returns what policy says to seal of it, compressed.
-    fn digest(
+    /// Drafts what the chunk says and, if it is new, what policy says to seal of it.
+    fn draft(
         &mut self,
         job: &mut Job,
         progress: &mut Progress,
-        is_new: bool,
+        drafter: &mut Drafter<'_>,
         at_end: bool,
-    ) -> io::Result<Option<Vec<u8>>> {
+    ) -> Result<Vec<Draft>> {
         let (bytes, compressor) = (&self.bytes, &mut self.compressor);
+        let is_new = progress.is_new();
         let mode = if is_new { job.project.settings.content } else { ContentMode::None };
-        if progress.offset >= progress.summed {
-            progress.checksum.update(bytes);
-        }
-        let (is_edited, mut edited) = (job.is_edited(), Vec::new());
-        let is_side = job.log.role == FileRole::Side;
-        progress.earliest = None;
+        // Once no file is waiting, the other cores can help with this one.
+        let threads = if sync::lock(self.waiting).is_empty() { sync::workers() } else { 1 };
+        let is_packed_aside =
+            mode == ContentMode::Sealed && !job.is_edited() && threads > 1 && bytes.len() > 1 << 18;
+
+        let mut drafts = Vec::new();
         let mut parse = || {
-            if job.log.parser.is_none() && !is_edited {
-                return;
-            }
-            let mut each = |line: Line<'_>| {
-                if let Some(parser) = &mut job.log.parser {
-                    line.parse(parser.as_mut(), &mut progress.observed);
-                }
-                let clock = progress.observed.clock();
-                progress.earliest = Some(progress.earliest.unwrap_or(clock).min(clock));
-                // Only a whole line can be masked: a cut could leave half of a secret on each side.
-                let is_erased = job.erasure.is_some_and(|erased| clock <= erased.until);
-                match (mode, line) {
-                    _ if !is_edited || is_erased => {}
-                    (ContentMode::Masked, Line::Whole(line)) => {
-                        edited.extend(
-                            job.project.redactor.mask(&String::from_utf8_lossy(line)).bytes(),
-                        );
-                    }
-                    (ContentMode::Sealed, Line::Whole(line)) => edited.extend(line),
-                    _ => {}
-                }
-            };
-            progress.lines.push(bytes, &mut each);
-            if at_end {
-                progress.lines.finish(is_side, &mut each);
-            }
+            let (stretch, observed) = progress.parse(job, bytes, mode, at_end);
+            drafter.draft(observed, is_new, threads, &mut drafts).map(|()| stretch)
         };
-        match mode {
-            ContentMode::Sealed if !is_edited && self.spare_core && bytes.len() as u64 == CHUNK => {
-                std::thread::scope(|scope| {
-                    let compressing = scope.spawn(|| compressor.compress(bytes));
-                    parse();
-                    crate::sync::join(compressing).map(Some)
-                })
-            }
-            _ => {
-                parse();
-                let content = if is_edited { &edited } else { bytes };
-                let is_erased = job.erasure.is_some() && content.is_empty();
-                (mode != ContentMode::None && !is_erased)
-                    .then(|| compressor.compress(content))
-                    .transpose()
-            }
+        let (stretch, content) = if is_packed_aside {
+            let (packed, stretch) = sync::both(|| compressor.compress(bytes), parse);
+            (stretch?, Some(packed?))
+        } else {
+            let stretch = parse()?;
+            let content = stretch.edited.as_ref().unwrap_or(bytes);
+            let is_erased = job.erasure.is_some() && content.is_empty();
+            let is_kept = mode != ContentMode::None && !is_erased;
+            let packed = is_kept.then(|| compressor.compress(content)).transpose()?;
+            (stretch, packed)
+        };
+        if is_new && !(bytes.is_empty() && (progress.recorded || progress.offset > 0)) {
+            drafts.insert(0, self.chunk(job, progress, &stretch, content)?);
         }
+        Ok(drafts)
     }
 
     fn chunk(
         &self,
         job: &Job,
         progress: &Progress,
-        observed: &Observations,
+        stretch: &Stretch,
         content: Option<Vec<u8>>,
     ) -> Result<Draft> {
         let Job { log, project, .. } = job;
@@ -283,7 +188,7 @@ impl<'a> Reader<'a> {
             length: self.bytes.len() as u64,
             since: match log.role {
                 FileRole::Side => modified(&job.metadata),
-                _ => progress.earliest.unwrap_or(observed.clock()),
+                _ => stretch.since,
             },
             lines: line_lengths(&self.bytes),
             records: Vec::new(),
@@ -293,10 +198,10 @@ impl<'a> Reader<'a> {
                 && project.settings.content != ContentMode::None,
             masked: job.is_edited(),
             parser: PARSER_VERSION,
-            unparsed: observed.unparsed,
-            unknown: observed.unknown,
+            unparsed: stretch.unparsed,
+            unknown: stretch.unknown,
         };
-        self.sink.count(|report| report.count(&chunk));
+        self.tally.count(|report| report.count(&chunk));
         let sealed = content.map(|content| self.sealer.seal(&label, &content)).transpose()?;
         Ok(Draft::new(Record::Chunk(chunk)).sealed_to(self.sealer.generation(), sealed))
     }
@@ -304,7 +209,7 @@ impl<'a> Reader<'a> {
     fn end(&self, job: &Job, progress: Progress, plain: bool) -> Result<(), Stop> {
         let Progress { version, offset, sealed, recorded, checksum, lines, observed, .. } =
             progress;
-        self.sink.count(|report| {
+        self.tally.count(|report| {
             *(if offset > sealed || !recorded {
                 &mut report.files_recorded
             } else {
@@ -333,7 +238,7 @@ impl<'a> Reader<'a> {
             stamp,
             resume,
         };
-        Ok(self.sink.push(Piece {
+        Ok(self.pile.push(Piece {
             bookmark: Some((job.found.path.clone(), bookmark)),
             ..Piece::default()
         })?)

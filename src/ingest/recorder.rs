@@ -17,6 +17,7 @@ use crate::redact::Clear;
 use crate::seal::{Label, Sealer};
 use crate::source::{Capture, Observations, PARSER_VERSION};
 use crate::store::{Erasure, Growth, Store, Writer};
+use crate::sync;
 use crate::vault::Vault;
 
 /// Appends captures to their tasks' transcripts.
@@ -154,7 +155,7 @@ impl Recorder {
             let mut drafter =
                 Drafter::new(&terms.sealer, project, task, terms.policy_version, Known::new())
                     .after(erasure);
-            drafter.draft(observed, true, &mut drafts)?;
+            drafter.draft(observed, true, sync::workers(), &mut drafts)?;
             self.memory.comparer.learn(drafter.take_texts());
             append(store, &mut writer, drafts)?;
         }

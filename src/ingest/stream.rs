@@ -4,15 +4,15 @@ use std::fs::Metadata;
 use std::io::{BufRead, BufReader, Read};
 use std::path::Path;
 
-use super::Recorder;
 use super::bookmark::{Bookmark, Stamp, path_id};
-use super::sink::Sink;
+use super::{Observer, Recorder};
 use crate::error::{Error, Result};
 use crate::model::{Fact, FileRole, Id, Setting, Source, Time};
 use crate::source::{
     self, Capture, Custom, Identified, Input, LINE_LIMIT, Line, Lines, Observations,
     PARSER_VERSION, Place, Splitter, TaskName, split_records,
 };
+use crate::store::Bookmarks;
 
 /// How many bytes make a transaction, if that many are waiting.
 const BATCH: usize = 1 << 20;
@@ -40,7 +40,8 @@ pub(super) fn read_file(
     path: &Path,
     metadata: &Metadata,
     recorder: &mut Recorder,
-    sink: &Sink<'_>,
+    bookmarks: &Bookmarks,
+    observer: &dyn Observer,
 ) -> Result<()> {
     let (before, stamp) = (recorder.report.bytes, Stamp::take(path, metadata.len(), metadata));
     recorder.last = None;
@@ -60,7 +61,7 @@ pub(super) fn read_file(
     report.files_unchanged += u64::from(report.bytes == before && outcome.is_ok());
     if let Err(error) = outcome {
         report.files_failed += 1;
-        sink.observer.failed(path, &error);
+        observer.failed(path, &error);
     } else if let (Some(last), Ok(stamp)) = (&recorder.last, stamp) {
         // A vault that holds the last chunk holds all that came before it.
         let bookmark = Bookmark {
@@ -73,7 +74,7 @@ pub(super) fn read_file(
             stamp,
             resume: None,
         };
-        sink.with_bookmarks(|marks| marks.save([(path_id(path), last.file, bookmark)]));
+        bookmarks.save([(path_id(path), last.file, bookmark)]);
     }
     Ok(())
 }

@@ -1,5 +1,5 @@
-//! One party may have left several records of one message: a hook's, an event's without the text,
-//! and the call itself. Here they become one copy.
+//! One party may have left several records of one message: a hook's, a side file's, an event's
+//! without the text, and the call itself. Here they become one copy.
 
 use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
@@ -16,7 +16,12 @@ pub(super) struct Distinct<'a> {
     pub is_logged: bool,
 }
 
-pub(super) fn distinct<'a>(copies: Vec<(&'a Entry, &'a MessageCopy)>) -> Vec<Distinct<'a>> {
+pub(super) fn distinct<'a>(mut copies: Vec<(&'a Entry, &'a MessageCopy)>) -> Vec<Distinct<'a>> {
+    if copies.iter().any(|(_, copy)| copy.aside) {
+        let own = copies.iter().filter(|(_, copy)| !copy.aside && copy.side != Side::Announced);
+        let own: HashSet<_> = own.map(|(_, copy)| copy.key).collect();
+        copies.retain(|(_, copy)| !copy.aside || !own.contains(&copy.key));
+    }
     let (announced, logged): (Vec<_>, Vec<_>) =
         copies.into_iter().partition(|(_, copy)| copy.side == Side::Announced);
     let mut texts = HashMap::<Id, u32>::new();

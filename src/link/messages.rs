@@ -12,7 +12,6 @@ use crate::model::{
 };
 
 /// A copy whose ends have been worked out.
-#[derive(Clone)]
 struct Half<'a> {
     entry: &'a Entry,
     copy: Cow<'a, MessageCopy>,
@@ -26,22 +25,26 @@ struct Half<'a> {
     is_logged: bool,
 }
 
-type Whole<'a> = (Option<Half<'a>>, Option<Half<'a>>);
+/// The sender's half and the recipient's.
+type Whole<'a> = (Option<&'a Half<'a>>, Option<&'a Half<'a>>);
 
 pub(super) fn merge(
     dossiers: &Dossiers<'_>,
     forks: &Forks,
     tree: &Tree,
-    comparisons: &HashMap<(Id, Id), bool>,
-) -> (Vec<(Id, Message)>, Vec<[CopyName; 2]>) {
+    mut compare: impl FnMut([CopyName; 2]) -> Option<bool>,
+    mut known: HashMap<(Id, Id), bool>,
+) -> Vec<(Id, Message)> {
     let mut halves: Vec<_> =
         dossiers.iter().flat_map(|(&task, dossier)| address(task, dossier, forks, tree)).collect();
-    halves.sort_by_key(|half| (half.copy.position, half.copy.key));
+    halves.sort_unstable_by_key(|half| {
+        (half.copy.position, half.copy.key, half.copy.task, half.entry.index)
+    });
     reassign(&mut halves);
 
     let mut wholes = Vec::<Whole<'_>>::new();
-    let mut channels = BTreeMap::<_, [Vec<Half<'_>>; 2]>::new();
-    for half in halves {
+    let mut channels = BTreeMap::<_, [Vec<&Half<'_>>; 2]>::new();
+    for half in &halves {
         let sent = half.copy.side.is_sender();
         match half.from.and_then(Party::task).zip(half.to.and_then(Party::task)) {
             Some(ends) if !half.refused => {
@@ -55,37 +58,51 @@ pub(super) fn merge(
     for ((_, class), [sent, received]) in channels {
         join(class, sent, received, &mut wholes);
     }
+    wholes.sort_by_key(|(sent, received)| {
+        sent.or(*received).map(|first| (first.copy.position, first.copy.key))
+    });
 
-    let mut uncompared = Vec::new();
+    // Forks may share a pair, so every comparison is made before any is used.
+    for (sent, received) in wholes.iter().filter_map(|(sent, received)| sent.zip(*received)) {
+        let keys = (sent.copy.key, received.copy.key);
+        if !known.contains_key(&keys) && evident(sent, received).is_none() {
+            let names =
+                [sent, received].map(|half| CopyName { task: half.copy.task, key: half.copy.key });
+            known.extend(compare(names).map(|same| (keys, same)));
+        }
+    }
+
     let mut messages = Vec::with_capacity(wholes.len());
-    for (sent, received) in &wholes {
-        let (sent, received) = (sent.as_ref(), received.as_ref());
+    for (sent, received) in wholes {
         let Some(first) = sent.or(received) else { continue };
         let mut message = describe(first, sent, received, dossiers);
         if let Some((sent, received)) = sent.zip(received) {
-            let names =
-                [sent, received].map(|half| CopyName { task: half.copy.task, key: half.copy.key });
-            message.copies = match comparisons.get(&(sent.copy.key, received.copy.key)) {
+            message.copies = match known.get(&(sent.copy.key, received.copy.key)) {
                 Some(true) => Agreement::Same,
                 Some(false) => Agreement::Different,
-                None if sent.copy.length.and(received.copy.length).is_none() => Agreement::Single,
-                None if [sent, received].iter().any(|half| half.copy.state == State::Erased) => {
-                    Agreement::NotCompared
-                }
-                None if is_ciphertext(sent) != is_ciphertext(received) => Agreement::NotCompared,
-                None if sent.copy.length != received.copy.length => Agreement::Different,
-                // No file holds a hook's copy, so only an open can compare it.
-                None if sent.copy.side == Side::Announced => Agreement::NotCompared,
-                None => {
-                    uncompared.push(names);
-                    Agreement::NotCompared
-                }
+                None => evident(sent, received).unwrap_or(Agreement::NotCompared),
             };
         }
         messages.push((first.copy.task, message));
     }
-    messages.sort_by_key(|(_, message)| (message.position, message.id));
-    (messages, uncompared)
+    messages
+}
+
+/// How two copies compare, unless reading their logs side by side could tell more.
+fn evident(sent: &Half<'_>, received: &Half<'_>) -> Option<Agreement> {
+    let (sent, received) = (&sent.copy, &received.copy);
+    let [erased, ciphertext] = [State::Erased, State::ProviderEncrypted]
+        .map(|state| [sent, received].iter().filter(|copy| copy.state == state).count());
+    if sent.length.and(received.length).is_none() {
+        Some(Agreement::Single)
+    } else if erased > 0 || ciphertext == 1 {
+        Some(Agreement::NotCompared)
+    } else if sent.length != received.length {
+        Some(Agreement::Different)
+    } else {
+        // No file holds a hook's copy, so only an open can compare it.
+        (sent.side == Side::Announced).then_some(Agreement::NotCompared)
+    }
 }
 
 /// Works out both ends of each of a task's own copies.
@@ -211,11 +228,11 @@ fn reassign(halves: &mut [Half<'_>]) {
 /// Pairs the copies of one channel.
 fn join<'a>(
     class: Kind,
-    sent: Vec<Half<'a>>,
-    mut received: Vec<Half<'a>>,
+    sent: Vec<&'a Half<'a>>,
+    mut received: Vec<&'a Half<'a>>,
     wholes: &mut Vec<Whole<'a>>,
 ) {
-    let marks = |halves: &[Half<'_>]| -> Vec<_> {
+    let marks = |halves: &[&Half<'_>]| -> Vec<_> {
         halves.iter().map(|half| Mark { length: half.copy.length, at: half.copy.at }).collect()
     };
     // A status report may tell again an answer that was given only once.
@@ -280,8 +297,4 @@ fn describe(
             .map(|half| half.entry.index)
             .find(|index| *index != shown.entry.index),
     }
-}
-
-fn is_ciphertext(half: &Half<'_>) -> bool {
-    half.copy.state == State::ProviderEncrypted
 }

@@ -61,7 +61,7 @@ impl Parts {
                 if let Peer::Task(peer) = &mut copy.peer {
                     self.rename(peer);
                 }
-                keys.insert((copy.task, copy.key, copy.side))
+                keys.insert((copy.task, copy.key, copy.side, copy.aside))
             }
             _ => true,
         });

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::{Id, Position, Time};
 use crate::redact::Clear;
@@ -37,7 +37,7 @@ pub struct CallDetail {
 }
 
 /// Part of an [`Action`]: a call and its result may be recorded in different runs.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct ActionNote<Text = Clear> {
     /// The call's coordinate.
     pub call: Id,
@@ -59,6 +59,23 @@ impl<Text> ActionNote<Text> {
         self.tool = self.tool.take().or(later.tool);
         self.outcome = self.outcome.max(later.outcome);
         self.by = self.by.max(later.by);
+    }
+}
+
+/// Calls outnumber all else in the clear, so each is stored as a short list.
+impl Serialize for ActionNote {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let Self { call, at, position: Position(clock, count), tool, outcome, by } = self;
+        let lag = clock.millis() - at.millis();
+        (call, at.millis(), lag, count, tool, outcome, by).serialize(serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for ActionNote {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        let (call, at, lag, count, tool, outcome, by) = Deserialize::deserialize(input)?;
+        let position = Position(Time::from_millis(i64::saturating_add(at, lag)), count);
+        Ok(Self { call, at: Time::from_millis(at), position, tool, outcome, by })
     }
 }
 

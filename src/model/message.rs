@@ -101,6 +101,9 @@ pub struct MessageCopy {
     /// It holds a credential of a known form.
     #[serde(default, skip_serializing_if = "is_default")]
     pub credential: bool,
+    /// It is from a side file, and gives way to the same copy in the task's own log.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub aside: bool,
 }
 
 /// Whether two copies were found to have the same text.

@@ -73,8 +73,12 @@ pub struct Transcript {
 impl Transcript {
     /// Groups chunks, given in ledger order with their indexes, into files and versions.
     pub fn assemble<'a>(chunks: impl IntoIterator<Item = (u64, &'a Chunk)>) -> Vec<Self> {
-        let mut versions = BTreeMap::new();
+        let (mut versions, mut started) = (BTreeMap::new(), BTreeMap::new());
         for (index, chunk) in chunks {
+            // A side file's time is only that of its last copying.
+            started
+                .entry(chunk.file)
+                .or_insert((chunk.role != FileRole::Side).then_some(chunk.since));
             let whole = versions.entry((chunk.file, chunk.version)).or_insert_with(|| Self {
                 file: chunk.file,
                 role: chunk.role,
@@ -94,7 +98,7 @@ impl Transcript {
             whole.entries.push(index);
         }
         let mut all: Vec<_> = versions.into_values().collect();
-        all.sort_by_key(|whole| (whole.role, whole.entries[0]));
+        all.sort_by_key(|whole| (whole.role, started[&whole.file], whole.file, whole.version));
         all
     }
 }

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use rusqlite::Connection;
 
-use super::index::{self, Table};
+use super::index::{Family, Table};
 use super::{Store, value};
 use crate::error::{Error, Result};
 use crate::link::link;
@@ -113,29 +113,22 @@ impl Store {
             if done.contains(&task) {
                 return Ok(true);
             }
-            let family = self.family(task, indexed)?;
-            let mut stored = self.stored_rows(&family.members)?;
-            let mut wrong = None;
-            for row in index::rows(link(&family.entries)) {
-                let row = row?;
-                if !row.1[0]
-                    .iter()
-                    .flat_map(|task| task.parse())
-                    .any(|task: Id| done.contains(&task))
-                {
-                    counts[row.0 as usize] += 1;
-                }
-                if !stored.remove(&row) {
-                    wrong.get_or_insert(row);
-                }
-            }
-            if let Some((table, cells)) = wrong.or(stored.into_iter().next()) {
+            let Family { members, entries } = self.family(task, indexed)?;
+            let linked = link(&entries, |_| None);
+            drop(entries);
+            self.each_difference(&members, &linked, |(table, cells), _| {
                 let (table, task) = (table.name(), cells[0].as_deref().unwrap_or_default());
-                return Err(Error::unverified(format!(
+                Err(Error::unverified(format!(
                     "table `{table}` differs from the ledger at task {task}"
-                )));
+                )))
+            })?;
+            for member in members.into_iter().filter(|member| done.insert(*member)) {
+                for table in Table::ALL {
+                    let sql = format!("SELECT count(*) FROM {} WHERE task = ?", table.name());
+                    counts[table as usize] +=
+                        self.first(&sql, [member], value::<u64>)?.unwrap_or(0);
+                }
             }
-            done.extend(family.members);
             Ok(true)
         })?;
         Table::ALL

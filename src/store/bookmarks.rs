@@ -4,7 +4,7 @@
 use std::fs;
 use std::path::Path;
 
-use rusqlite::{Connection, OpenFlags};
+use rusqlite::{Connection, OpenFlags, Transaction};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -30,6 +30,11 @@ impl Bookmarks {
                 .ok()
                 .map(Store::over),
         )
+    }
+
+    /// Saves locking the file for each lookup, until the guard is dropped.
+    pub fn snapshot(&self) -> Option<Transaction<'_>> {
+        self.0.as_ref()?.snapshot().ok()?
     }
 
     /// The bookmark for a path, by the id of that path.

@@ -135,14 +135,20 @@ impl Store {
 
     /// The entries of one kind that are filed under an id, in ledger order.
     pub fn entries(&self, task: Id, kind: EntryKind) -> Result<Vec<Entry>> {
-        let sql = "SELECT idx, leaf, detail FROM ledger WHERE task = ? AND kind = ? ORDER BY idx";
-        self.all(sql, (task, kind.as_str()), entry)
+        let mut entries = Vec::new();
+        self.each_of(task, kind, |entry| {
+            entries.push(entry);
+            true
+        })?;
+        Ok(entries)
     }
 
-    /// The key and summary of each message copy that a task's log has given.
-    pub fn summaries(&self, task: Id) -> Result<HashMap<Id, Option<Clear>>> {
+    /// The key and summary of each message copy that a task's log has given, or else its side files.
+    pub fn summaries(&self, task: Id, aside: bool) -> Result<HashMap<Id, Option<Clear>>> {
         let entries = self.entries(task, EntryKind::Message)?.into_iter();
-        let entries = entries.filter(|entry| !matches!(&entry.leaf.record, Record::Message(copy) if copy.side == Side::Announced));
+        let is_wanted = |copy: &MessageCopy| copy.side != Side::Announced && copy.aside == aside;
+        let entries = entries
+            .filter(|entry| matches!(&entry.leaf.record, Record::Message(copy) if is_wanted(copy)));
         Ok(entries
             .filter_map(|entry| {
                 Some((entry.leaf.record.key()?, entry.detail.and_then(|detail| detail.summary)))
@@ -150,11 +156,17 @@ impl Store {
             .collect())
     }
 
-    /// Whether the ledger has this copy. A hook's and a log's do not stand for each other.
+    /// Whether the ledger has this copy. A hook's, a side file's and a log's do not stand for each other.
     pub fn holds(&self, copy: &MessageCopy) -> Result<bool> {
-        let sql = "SELECT 1 FROM ledger WHERE key = ? AND +task = ? AND (leaf ->> '$.record.message.side' = 'announced') = ?";
+        let sql = "SELECT 1 FROM ledger WHERE key = ? AND +task = ?
+                   AND (leaf ->> '$.record.message.side' = 'announced') = ?
+                   AND (leaf ->> '$.record.message.aside' IS TRUE) = ?";
         Ok(self
-            .first(sql, (copy.key, copy.task, copy.side == Side::Announced), value::<u8>)?
+            .first(
+                sql,
+                (copy.key, copy.task, copy.side == Side::Announced, copy.aside),
+                value::<u8>,
+            )?
             .is_some())
     }
 
@@ -177,6 +189,13 @@ impl Store {
     /// The tasks that hold an entry with this key.
     pub fn holders(&self, key: Id) -> Result<Vec<Id>> {
         self.all("SELECT task FROM ledger WHERE key = ? AND +task NOT NULL", [key], value)
+    }
+
+    /// How many bytes the vault holds of one version of a file.
+    pub fn sealed_length(&self, file: Id, version: u32) -> Result<u64> {
+        let sql = "SELECT (leaf ->> '$.record.chunk.offset') + (leaf ->> '$.record.chunk.length')
+                   FROM ledger WHERE key = ? AND leaf ->> '$.record.chunk.version' = ? ORDER BY idx DESC";
+        Ok(self.first(sql, (file, version), value)?.unwrap_or(0))
     }
 
     /// Hands over a file's chunks from the latest back, for as long as `each` asks for more.

@@ -6,17 +6,19 @@ use rusqlite::params_from_iter;
 use serde::Serialize;
 
 use super::{Store, Writer, entries, value};
-use crate::error::{Error, Result};
-use crate::ledger::{Draft, Entry, EntryKind, Leaf, Record};
+use crate::error::Result;
+use crate::ledger::{Draft, Entry, EntryKind, Record};
 use crate::link::{CopyName, Linked, link};
-use crate::model::{Comparison, Id, Peer, State};
+use crate::model::{Id, Message, Peer, State, Task};
 
 /// How many rows indexing added, less those that it removed.
-#[derive(Clone, Copy, Debug, Default, Serialize)]
+#[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Growth {
     pub tasks: i64,
     pub messages: i64,
     pub provider_encrypted: i64,
+    /// How many entries it had to read that were indexed already.
+    pub reread: u64,
 }
 
 /// Tasks that name one another, however indirectly. No entry outside a family affects its rows.
@@ -51,28 +53,25 @@ impl Writer<'_> {
         stale.extend(also);
 
         while let Some(task) = stale.pop_first() {
-            let mut family = store.family(task, u64::MAX)?;
-            for member in &family.members {
+            let Family { members, entries } = store.family(task, u64::MAX)?;
+            for member in &members {
                 stale.remove(member);
             }
-            let mut linked = link(&family.entries);
-            let compared = linked.uncompared.iter().filter_map(|&[sent, received]| {
-                Some(Comparison {
-                    sent: sent.key,
-                    received: received.key,
-                    same: compare([sent, received])?,
-                })
-            });
-            let pairs: Vec<_> = compared.collect();
-            if !pairs.is_empty() {
-                let record = Record::Comparisons { task, pairs };
-                let index = self.append(Draft::new(record.clone()))?;
-                family.entries.push(Entry { index, leaf: Leaf::bare(record), detail: None });
-                linked = link(&family.entries);
+            growth.reread += entries.iter().filter(|entry| entry.index < indexed).count() as u64;
+            let mut linked = link(&entries, &mut compare);
+            drop(entries);
+            if !linked.compared.is_empty() {
+                let pairs = std::mem::take(&mut linked.compared);
+                self.append(Draft::new(Record::Comparisons { task, pairs }))?;
                 changed = true;
             }
-            drop(family.entries);
-            store.replace_rows(&family.members, linked, growth)?;
+            store.each_difference(&members, &linked, |row @ (table, cells), is_wanted| {
+                growth.count(row, if is_wanted { 1 } else { -1 });
+                let [_, delete, insert] = table.sql();
+                let (sql, cells) =
+                    if is_wanted { (insert, &cells[..]) } else { (delete, &cells[..2]) };
+                store.execute(sql, params_from_iter(cells)).map(drop)
+            })?;
         }
         if changed {
             self.append(Draft::new(Record::Indexed {}))?;
@@ -98,15 +97,17 @@ impl Store {
     pub fn family(&self, task: Id, limit: u64) -> Result<Family> {
         let sql = "SELECT idx, leaf, detail FROM ledger
                    WHERE task = ? AND kind IN ('sighting', 'message', 'comparisons') AND +idx < ?";
-        let (mut members, mut entries) = (BTreeSet::from([task]), BTreeMap::new());
+        let (mut members, mut entries) = (BTreeSet::from([task]), Vec::new());
         let mut unread = vec![task];
         while let Some(task) = unread.pop() {
-            let mut own =
-                self.all(sql, (task, limit.min(i64::MAX.cast_unsigned())), entries::entry)?;
-            own.sort_by_key(|entry| entry.index);
+            let start = entries.len();
+            self.scan(sql, (task, limit.min(i64::MAX.cast_unsigned())), |row| {
+                entries.push(entries::entry(row)?);
+                Ok(true)
+            })?;
             let mut related =
                 self.all("SELECT author FROM mentions WHERE task = ?", [task], value)?;
-            for Entry { leaf, .. } in &own {
+            for Entry { leaf, .. } in &entries[start..] {
                 related.extend(leaf.record.mentions());
                 // A forked session may have nothing but these in common with its original.
                 if let Record::Message(copy) = &leaf.record
@@ -116,94 +117,79 @@ impl Store {
                 }
             }
             unread.extend(related.into_iter().filter(|other| members.insert(*other)));
-            entries.insert(task, own);
         }
-        Ok(Family { members, entries: entries.into_values().flatten().collect() })
+        entries.sort_unstable_by_key(|entry| (entry.leaf.record.task(), entry.index));
+        Ok(Family { members, entries })
     }
 
-    pub(super) fn stored_rows(&self, members: &BTreeSet<Id>) -> Result<HashSet<IndexRow>> {
-        let mut rows = HashSet::new();
-        for member in members {
-            for table in Table::ALL {
-                self.scan(table.sql()[0], [member], |row| {
-                    let cells = (0..row.as_ref().column_count()).map(|column| row.get(column));
-                    rows.insert((table, cells.collect::<Result<_, _>>()?));
-                    Ok(true)
-                })?;
-            }
-        }
-        Ok(rows)
-    }
-
-    /// Writes only the rows that differ.
-    fn replace_rows(
+    /// Hands over, a task at a time, the rows of a family that are stored and not wanted, and then
+    /// those that are wanted and not stored.
+    pub(super) fn each_difference(
         &self,
         members: &BTreeSet<Id>,
-        linked: Linked,
-        growth: &mut Growth,
+        linked: &Linked,
+        mut each: impl FnMut(&IndexRow, bool) -> Result<()>,
     ) -> Result<()> {
-        let mut outdated = self.stored_rows(members)?;
-        let mut fresh = Vec::new();
-        for row in rows(linked) {
-            let row = row?;
-            if !outdated.remove(&row) {
-                fresh.push(row);
+        let mut owned: BTreeMap<_, (Option<&Task>, Vec<&Message>)> =
+            members.iter().map(|&member| (member, Default::default())).collect();
+        for task in &linked.tasks {
+            owned.entry(task.id).or_default().0 = Some(task);
+        }
+        for (task, message) in &linked.messages {
+            owned.entry(*task).or_default().1.push(message);
+        }
+        for (id, (task, messages)) in owned {
+            let (mut unwanted, mut lacking) = (self.stored_rows(id)?, Vec::new());
+            let messages = messages.into_iter().map(|message| message_row(id, message));
+            for row in task.into_iter().flat_map(task_rows).chain(messages) {
+                if !unwanted.remove(&row) {
+                    lacking.push(row);
+                }
             }
-        }
-        for row @ (table, cells) in &outdated {
-            self.execute(table.sql()[1], params_from_iter(&cells[..2]))?;
-            growth.count(row, -1);
-        }
-        for row @ (table, cells) in &fresh {
-            self.execute(table.sql()[2], params_from_iter(cells))?;
-            growth.count(row, 1);
+            unwanted.iter().try_for_each(|row| each(row, false))?;
+            lacking.iter().try_for_each(|row| each(row, true))?;
         }
         Ok(())
     }
+
+    fn stored_rows(&self, task: Id) -> Result<HashSet<IndexRow>> {
+        let mut rows = HashSet::new();
+        for table in Table::ALL {
+            self.scan(table.sql()[0], [task], |row| {
+                let cells = (0..row.as_ref().column_count()).map(|column| row.get(column));
+                rows.insert((table, cells.collect::<Result<_, _>>()?));
+                Ok(true)
+            })?;
+        }
+        Ok(rows)
+    }
 }
 
-/// The rows that a family should have.
-pub(super) fn rows(linked: Linked) -> impl Iterator<Item = Result<IndexRow>> {
-    fn json(value: &impl Serialize) -> Result<Option<String>> {
-        serde_json::to_string(value).map(Some).map_err(Error::failed)
-    }
-    fn text(value: impl ToString) -> Option<String> {
-        Some(value.to_string())
-    }
+fn task_rows(task: &Task) -> impl Iterator<Item = IndexRow> {
+    let names = task.aliases.iter().chain([&task.native_id]).map(text);
+    let names: BTreeSet<_> = names.chain(task.filed_under().map(text)).collect();
+    let cells = vec![
+        text(task.id),
+        text(task.started),
+        task.parent.and_then(text),
+        text(&task.project),
+        json(task),
+    ];
+    let names = names.into_iter().map(|name| (Table::Names, vec![text(task.id), name]));
+    names.chain([(Table::Tasks, cells)])
+}
 
-    let tasks = linked.tasks.into_iter().flat_map(|task| {
-        let names = task
-            .aliases
-            .iter()
-            .chain([&task.native_id])
-            .map(text)
-            .chain(task.filed_under().map(text));
-        let names = names
-            .collect::<BTreeSet<_>>()
-            .into_iter()
-            .map(move |name| Ok((Table::Names, vec![text(task.id), name])));
-        let row = json(&task).map(|body| {
-            (
-                Table::Tasks,
-                vec![
-                    text(task.id),
-                    text(task.started),
-                    task.parent.and_then(text),
-                    text(&task.project),
-                    body,
-                ],
-            )
-        });
-        names.chain([row])
-    });
-    let messages = linked.messages.into_iter().map(|(task, message)| {
-        let peer = message.tasks().find(|peer| *peer != task);
-        Ok((
-            Table::Messages,
-            vec![text(task), text(message.id), peer.and_then(text), json(&message)?],
-        ))
-    });
-    tasks.chain(messages)
+fn message_row(task: Id, message: &Message) -> IndexRow {
+    let peer = message.tasks().find(|peer| *peer != task);
+    (Table::Messages, vec![text(task), text(message.id), peer.and_then(text), json(message)])
+}
+
+fn text(value: impl ToString) -> Option<String> {
+    Some(value.to_string())
+}
+
+fn json(value: &impl Serialize) -> Option<String> {
+    Some(serde_json::to_string(value).expect("a row has only string keys"))
 }
 
 impl Table {

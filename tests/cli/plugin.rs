@@ -1,6 +1,8 @@
 //! Jobs of the Codex plugin for Claude Code.
 
-use crate::support::{Claude, Codex, Log, Sandbox, Value, assert_has, items, json, text};
+use crate::support::{
+    Claude, Codex, Log, Sandbox, Value, assert_has, assert_same, items, json, text,
+};
 
 const FIRST: &str = "task-m1a2b3c4-first1";
 const SECOND: &str = "task-m1a2b3c9-later2";
@@ -18,17 +20,18 @@ fn logs(printed: impl Fn(&str) -> String) -> [Log; 5] {
     let records = thread.log();
     let records = records.lines().into_iter().map(|line| serde_json::from_slice(line).unwrap());
     let mut turns = records.filter_map(|record: Value| record["payload"].get("turn_id").cloned());
-    let mut job = |id: &str, at: &str| {
+    let mut job = |id: &str, at: &str, prompt: &str, result: &str| {
         let record = json!({
             "id": id, "kind": "task", "jobClass": "task", "status": "completed", "write": false,
             "sessionId": session.id, "threadId": thread.id, "turnId": turns.next(),
             "workspaceRoot": "/srv/shop", "createdAt": at, "completedAt": at,
+            "request": {"prompt": prompt}, "result": {"rawOutput": result},
         });
         let path = format!(".claude/plugins/data/codex-x/state/shop-0/jobs/{id}.json");
         Log::new(id, path).holding(record.to_string())
     };
-    let jobs = [job(FIRST, "2026-03-01T02:00:00Z"), job(SECOND, "2026-03-01T02:00:06Z")];
-    let [first, second] = jobs;
+    let first = job(FIRST, "2026-03-01T02:00:00Z", "Fix the rate.", "Fixed.");
+    let second = job(SECOND, "2026-03-01T02:00:06Z", "Add a test.", "Added.");
     [session.log(), agent.log(), thread.log(), first, second]
 }
 
@@ -56,4 +59,17 @@ fn a_job_and_its_thread_are_one_task_under_the_agent_that_launched_it() {
         assert_eq!(kinds, ["spawn", "result", "followup", "result"]);
         sandbox.ok("verify");
     }
+}
+
+#[test]
+fn it_does_not_matter_whether_a_job_or_its_thread_is_read_first() {
+    let mut logs = logs(|thread| format!("[codex] Thread ready ({thread})."));
+    let [wanted, found] = [(); 2].map(|()| {
+        let sandbox = Sandbox::new();
+        logs.reverse();
+        logs.chunks(1).for_each(|log| drop(sandbox.ingest(log)));
+        sandbox.ok("verify");
+        sandbox.contents()
+    });
+    assert_same(&found, &wanted, "in the opposite order");
 }
