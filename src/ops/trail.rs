@@ -84,12 +84,11 @@ impl<'a> Sieve<'a> {
     }
 
     fn pass(&self, entry: Entry) -> Result<Option<TrailEntry>> {
-        Ok(match TrailEntry::new(entry) {
-            Some(entry) if self.admits(&entry) && may_see(self.session, &entry.event)? => {
-                Some(TrailEntry { flagged: self.flagged.contains(&entry.index), ..entry })
-            }
-            _ => None,
-        })
+        let Some(mut entry) = TrailEntry::new(entry).filter(|entry| self.admits(entry)) else {
+            return Ok(None);
+        };
+        entry.flagged = self.flagged.contains(&entry.index);
+        Ok(narrow(self.session, &mut entry.event)?.then_some(entry))
     }
 
     fn admits(&self, TrailEntry { at, event, .. }: &TrailEntry) -> bool {
@@ -102,23 +101,18 @@ impl<'a> Sieve<'a> {
     }
 }
 
-/// An entry goes with the project of the task that it names. One that names none is about the whole
-/// vault, and would also show which ids do not exist.
-fn may_see(session: &Session<'_>, event: &Event) -> Result<bool> {
+/// Leaves an entry only the tasks whose trail the caller may read, and says whether there are any.
+/// One that names none is about the whole vault, and would also show which ids do not exist.
+fn narrow(session: &Session<'_>, event: &mut Event) -> Result<bool> {
     if session.may_everywhere(Ability::Trail) {
         return Ok(true);
     }
-    for task in
-        event.task.iter().chain(event.tasks.iter().filter(|_| event.outcome == Verdict::Allowed))
-    {
-        if session
-            .vault
-            .store()
-            .task(*task)?
-            .is_some_and(|task| session.may(Ability::Trail, &task.project))
-        {
-            return Ok(true);
-        }
+    let mut granted = BTreeSet::new();
+    for &id in event.task.iter().chain(&event.tasks) {
+        let task = session.vault.store().task(id)?;
+        granted.extend(task.filter(|task| session.may(Ability::Trail, &task.project)).map(|_| id));
     }
-    Ok(false)
+    event.task.take_if(|task| !granted.contains(task));
+    event.tasks.retain(|task| granted.contains(task));
+    Ok(event.task.is_some() || event.outcome == Verdict::Allowed && !event.tasks.is_empty())
 }

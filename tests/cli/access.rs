@@ -217,6 +217,21 @@ fn reading_commands_show_only_what_is_granted() {
 }
 
 #[test]
+fn the_trail_names_no_task_of_a_project_that_is_not_granted() {
+    let ([parent, child], policy) = (sample::claude(), grant("alice", "trail", "shop"));
+    let sandbox = Sandbox::governed(&policy, std::slice::from_ref(&parent));
+    sandbox.put(std::slice::from_ref(&child));
+    sandbox.ok("ingest --project shop");
+    let server = Server::start(&sandbox);
+    let alice = server.enrol("alice");
+    sandbox.open(&format!("{} --tree", parent.id));
+
+    let [hidden, shown] = [parent, child].map(|log| text(&sandbox.show(&log.id)["id"]));
+    assert_eq!(sandbox.last_event()["task"], hidden);
+    assert_has(&alice.row("trail"), json!({"action": "open", "task": null, "tasks": [shown]}));
+}
+
+#[test]
 fn a_new_policy_acts_at_once() {
     let (sandbox, [shop, .., billing]) = shop();
     let server = Server::start(&sandbox);
