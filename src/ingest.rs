@@ -2,6 +2,7 @@
 
 mod announce;
 mod bookmark;
+mod changes;
 mod compare;
 mod desk;
 mod drafting;
@@ -28,6 +29,7 @@ use crate::seal::Sealer;
 use crate::vault::Vault;
 use crate::{os, source, sync};
 pub(crate) use announce::{announce, project_of};
+pub(crate) use changes::unrecorded;
 pub(crate) use compare::{logs_of, opening};
 use desk::Desk;
 #[cfg(fuzzing)]
@@ -35,8 +37,8 @@ pub(crate) use drafting::Drafter;
 pub(crate) use drafting::is_provider_ciphertext;
 pub(crate) use filing::file;
 use pile::Pile;
+pub(crate) use plan::fixed_project;
 use plan::{Job, Planner};
-pub(crate) use plan::{fixed_project, unrecorded};
 use reader::Reader;
 pub(crate) use recorder::Recorder;
 use report::Tally;
@@ -138,13 +140,17 @@ pub fn default_folders() -> Vec<PathBuf> {
 
 /// Has workers read the files while this thread writes what they draft.
 fn read_all(mut jobs: Vec<Job>, sealer: &Sealer, tally: &Tally<'_>, desk: &mut Desk) -> Result<()> {
+    const LARGE: u64 = 16 << 20;
+
     if jobs.is_empty() {
         return Ok(());
     }
-    // The largest go first, so that the cores finish together.
-    jobs.sort_by_key(Job::bytes_left);
+    // Large files go first, so that the cores finish together. The rest keep their order, in which
+    // relatives are near each other and are linked once.
+    jobs.reverse();
+    jobs.sort_by_key(|job| job.bytes_left() / LARGE);
     let (pile, batches) = Pile::new();
-    let workers = vec![Arc::new(pile); sync::workers().min(jobs.len())];
+    let workers = std::iter::repeat_n(Arc::new(pile), sync::workers().min(jobs.len()));
     let jobs = &Mutex::new(jobs);
     let work = |pile: Arc<Pile>| -> Result<()> {
         let mut reader = Reader::new(sealer, tally, &pile, jobs)?;
@@ -154,8 +160,7 @@ fn read_all(mut jobs: Vec<Job>, sealer: &Sealer, tally: &Tally<'_>, desk: &mut D
         }
     };
     thread::scope(|scope| {
-        let running: Vec<_> =
-            workers.into_iter().map(|pile| scope.spawn(move || work(pile))).collect();
+        let running: Vec<_> = workers.map(|pile| scope.spawn(move || work(pile))).collect();
         let written = batches.into_iter().try_for_each(|batch| desk.commit(batch));
         running.into_iter().map(sync::join).fold(written, Result::and)
     })

@@ -264,7 +264,7 @@ impl Vault {
     /// Waits until no other ingest is running. The bookmarks are ours while the file stays open.
     pub(crate) fn take_turn(&self, on_wait: impl FnOnce()) -> Result<(File, Bookmarks)> {
         let lock = self.lock("ingest.lock", on_wait)?;
-        Ok((lock, Bookmarks::open(&self.folder.join(BOOKMARKS))))
+        Ok((lock, Bookmarks::open(&self.folder.join(BOOKMARKS), self.store())))
     }
 
     /// Waits for a lock file in the vault's folder, which is ours while it stays open.
@@ -273,7 +273,7 @@ impl Vault {
     }
 
     pub(crate) fn peek_at_bookmarks(&self) -> Bookmarks {
-        Bookmarks::peek(&self.folder.join(BOOKMARKS))
+        Bookmarks::peek(&self.folder.join(BOOKMARKS), self.store())
     }
 
     /// A copy of the policy, which a hook goes by only when it cannot read the database.

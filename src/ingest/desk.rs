@@ -38,8 +38,8 @@ impl Desk {
         if pieces.iter().any(|piece| !piece.drafts.is_empty()) {
             self.append(pieces)?;
         }
-        self.bookmarks
-            .save(bookmarks.into_iter().map(|(path, mark)| (path_id(&path), mark.file, mark)));
+        let marks = bookmarks.into_iter().map(|(path, mark)| (path_id(&path), mark.file, mark));
+        self.bookmarks.save(self.vault.store(), marks);
         Ok(())
     }
 

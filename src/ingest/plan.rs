@@ -6,6 +6,7 @@ use std::io;
 use std::sync::Arc;
 
 use super::bookmark::{Bookmark, Since, path_id};
+use super::changes::{Changed, changed};
 use super::compare::opening;
 use super::desk::Desk;
 use super::drafting::Known;
@@ -15,12 +16,11 @@ use super::report::Tally;
 use super::walk::Found;
 use crate::error::{Error, Result};
 use crate::ledger::{EntryKind, Record};
-use crate::model::{Chunk, FileRole, Id, Source, Time};
+use crate::model::{Chunk, FileRole, Id, Time};
 use crate::policy::{ContentMode, Policy, Project};
 use crate::redact::Clear;
-use crate::source::{self, Identified, Log, PARSER_VERSION};
+use crate::source::{Identified, Log, PARSER_VERSION};
 use crate::store::{Bookmarks, Erasure, Store};
-use crate::sync;
 use crate::vault::Vault;
 
 /// A file with something to read.
@@ -74,19 +74,6 @@ pub(super) struct Planner<'a> {
     pub streams: Vec<(Found, Metadata)>,
 }
 
-/// A file that is not as its bookmark left it.
-struct Changed {
-    found: Found,
-    metadata: Metadata,
-    bookmark: Option<Held>,
-    since: Since,
-    /// `None` if it is about many tasks.
-    identified: Option<io::Result<Identified>>,
-}
-
-/// A bookmark, and how much the vault holds of the version that it is in.
-type Held = (Bookmark, u64);
-
 impl<'a> Planner<'a> {
     pub fn new(
         vault: &'a Vault,
@@ -116,14 +103,14 @@ impl<'a> Planner<'a> {
         let (mut jobs, mut files, mut assigned) = (Vec::new(), HashSet::new(), HashMap::new());
         let any_erased = erased::any(self.store)?;
         for Changed { found, metadata, mut bookmark, since, identified } in
-            self.changed(round, &desk.bookmarks)?
+            changed(round, &desk.bookmarks, self.tally)
         {
             let Some(identified) = identified else {
                 self.streams.push((found, metadata));
                 continue;
             };
             let Some(mut log) = log(identified, &found, self.tally) else {
-                if let Some((mark, _)) = bookmark.filter(|_| since == Since::Other) {
+                if let Some(mark) = bookmark.filter(|_| since == Since::Other) {
                     let how = "it was emptied or overwritten; the sealed copy is kept";
                     desk.commit(vec![self.tally.source_changed(mark.task, how)])?;
                     desk.bookmarks.forget(path_id(&found.path));
@@ -135,11 +122,11 @@ impl<'a> Planner<'a> {
                 continue;
             }
 
-            bookmark.take_if(|(mark, _)| mark.file != log.file);
+            bookmark.take_if(|mark| mark.file != log.file);
             let start = match bookmark {
-                Some((mark, sealed))
+                Some(mark)
                     if since == Since::Grown
-                        && sealed == mark.length
+                        && self.store.sealed_length(mark.file, mark.version)? == mark.length
                         && restore(&mut log, &mark) =>
                 {
                     Start::Resume(Box::new(mark))
@@ -147,7 +134,7 @@ impl<'a> Planner<'a> {
                 _ => Start::Top {
                     versions: self.versions(log.file, &desk.bookmarks)?,
                     known: self.store.summaries(log.task.id, log.role == FileRole::Side)?,
-                    was: bookmark.map(|(mark, _)| (mark.version, mark.length)),
+                    was: bookmark.map(|mark| (mark.version, mark.length)),
                 },
             };
             let project = match assigned.get(&log.task.id) {
@@ -167,21 +154,6 @@ impl<'a> Planner<'a> {
             });
         }
         Ok(jobs)
-    }
-
-    /// Looks at each path once, side by side.
-    fn changed(&self, round: Vec<Found>, bookmarks: &Bookmarks) -> Result<Vec<Changed>> {
-        let (_snapshot, mut paths, mut files) = (bookmarks.snapshot(), HashSet::new(), Vec::new());
-        for found in round {
-            let path = path_id(&found.path);
-            if paths.insert(path) {
-                let held = if found.from_start { None } else { held(self.store, bookmarks, path)? };
-                files.push((found, held));
-            }
-        }
-        let tally = self.tally;
-        let looks = sync::map(sync::workers(), files, &|(found, held)| look(found, held, tally));
-        Ok(looks.into_iter().flatten().collect())
     }
 
     fn erasure(&self, found: &Found, metadata: &Metadata, log: &Log) -> Result<Option<Erasure>> {
@@ -233,25 +205,6 @@ impl<'a> Planner<'a> {
     }
 }
 
-fn look(found: Found, bookmark: Option<Held>, tally: &Tally<'_>) -> Option<Changed> {
-    // Opening a pipe or a device could wait for ever.
-    let Some(metadata) = found.path.metadata().ok().filter(Metadata::is_file) else {
-        tally.skip(&found, "it is not a regular file");
-        return None;
-    };
-    let mark = bookmark.as_ref().map(|(mark, _)| mark);
-    let since = mark.map_or(Since::Other, |mark| mark.stamp.since(&found.path, &metadata));
-    if since == Since::Unchanged && mark.is_some_and(|mark| mark.parser_version == PARSER_VERSION) {
-        tally.count(|report| report.files_unchanged += 1);
-        return None;
-    }
-    let identified = match source::identify(&found.path) {
-        Ok(Identified::Stream(_) | Identified::Captures(_) | Identified::Damaged(..)) => None,
-        other => Some(other),
-    };
-    Some(Changed { found, metadata, bookmark, since, identified })
-}
-
 fn log(identified: io::Result<Identified>, found: &Found, tally: &Tally<'_>) -> Option<Box<Log>> {
     match identified {
         Ok(Identified::Log(log)) => return Some(log),
@@ -277,13 +230,6 @@ fn restore(log: &mut Log, mark: &Bookmark) -> bool {
         .is_some_and(|(resume, parser)| parser.restore(&resume.state))
 }
 
-/// A path's bookmark, unless the vault is a restored one that holds less than it says.
-fn held(store: &Store, bookmarks: &Bookmarks, path: Id) -> Result<Option<Held>> {
-    let Some(mark) = bookmarks.at::<Bookmark>(path) else { return Ok(None) };
-    let sealed = store.sealed_length(mark.file, mark.version)?;
-    Ok((sealed >= mark.length).then_some((mark, sealed)))
-}
-
 /// A task's project is fixed by the first thing recorded from its own log or hook.
 pub(crate) fn fixed_project(store: &Store, task: Id) -> Result<Option<Clear>> {
     let mut fixed = None;
@@ -296,25 +242,4 @@ pub(crate) fn fixed_project(store: &Store, task: Id) -> Result<Option<Clear>> {
         fixed.is_none()
     })?;
     Ok(fixed)
-}
-
-/// The kind and time of each log in the clients' folders that an ingest would read.
-pub(crate) fn unrecorded(vault: &Vault) -> Result<Vec<(Source, Time)>> {
-    let (bookmarks, folders, mut logs) =
-        (vault.peek_at_bookmarks(), super::default_folders(), Vec::new());
-    let _snapshot = vault.store().snapshot()?;
-    for Found { path, .. } in super::walk::files(&folders, vault.folder()).flatten() {
-        let Some(metadata) = path.metadata().ok().filter(Metadata::is_file) else { continue };
-        if let Some((mark, _)) = held(vault.store(), &bookmarks, path_id(&path))?
-            && mark.stamp.since(&path, &metadata) == Since::Unchanged
-        {
-            continue;
-        }
-        if let Ok(Identified::Log(log)) = source::identify(&path)
-            && log.role != FileRole::Side
-        {
-            logs.push((log.task.source, metadata.modified()?.into()));
-        }
-    }
-    Ok(logs)
 }

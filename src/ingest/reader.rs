@@ -48,9 +48,11 @@ impl<'a> Reader<'a> {
         pile: &'a Pile,
         waiting: &'a Mutex<Vec<Job>>,
     ) -> Result<Self> {
-        // Logs repeat themselves at long range.
-        let mut compressor = zstd::bulk::Compressor::new(3)?;
+        // Logs repeat themselves at long range, so a fast level does well if its memory is long.
+        let mut compressor = zstd::bulk::Compressor::new(1)?;
         compressor.set_parameter(CParameter::WindowLog(CHUNK_BITS))?;
+        compressor.set_parameter(CParameter::HashLog(16))?;
+        compressor.set_parameter(CParameter::MinMatch(7))?;
         Ok(Self { sealer, tally, pile, waiting, compressor, bytes: Vec::new() })
     }
 

@@ -22,7 +22,7 @@ use crate::vault::Vault;
 
 /// Appends captures to their tasks' transcripts.
 pub(crate) struct Recorder {
-    vault: Vault,
+    pub(super) vault: Vault,
     chosen: Option<String>,
     terms: Option<Terms>,
     memory: Memory,

@@ -74,7 +74,7 @@ pub(super) fn read_file(
             stamp,
             resume: None,
         };
-        bookmarks.save([(path_id(path), last.file, bookmark)]);
+        bookmarks.save(recorder.vault.store(), [(path_id(path), last.file, bookmark)]);
     }
     Ok(())
 }

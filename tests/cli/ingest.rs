@@ -60,6 +60,24 @@ fn an_archived_or_compressed_log_is_the_same_log() {
 }
 
 #[test]
+fn an_older_database_that_is_put_back_gets_the_logs_again() {
+    let (sandbox, logs) = (Sandbox::new(), sample::codex());
+    let older = sandbox.read("vault/vault.db");
+    sandbox.ingest(&logs);
+    sandbox.write("vault/vault.db", older);
+    // It has grown past where the bookmarks were saved, with other entries.
+    for nth in 0..8 {
+        let event = json!({
+            "hook_event_name": "PreToolUse", "session_id": "s1", "tool_name": "Agent",
+            "tool_use_id": format!("toolu_{nth}"), "tool_input": {"prompt": "Go."},
+        });
+        sandbox.hook(event).exits(0);
+    }
+    assert_has(&sandbox.row("ingest"), json!({"files_recorded": logs.len(), "files_unchanged": 0}));
+    assert!(logs.iter().all(|log| sandbox.transcript(&log.id) == log.bytes));
+}
+
+#[test]
 fn moving_the_logs_or_losing_the_bookmarks_adds_nothing() {
     let sandbox = Sandbox::with(&sample::all());
     let before = sandbox.row("verify");
