@@ -114,5 +114,6 @@ fn narrow(session: &Session<'_>, event: &mut Event) -> Result<bool> {
     }
     event.task.take_if(|task| !granted.contains(task));
     event.tasks.retain(|task| granted.contains(task));
+    event.export.take_if(|export| export.tree.is_some_and(|root| !granted.contains(&root)));
     Ok(event.task.is_some() || event.outcome == Verdict::Allowed && !event.tasks.is_empty())
 }

@@ -229,6 +229,10 @@ fn the_trail_names_no_task_of_a_project_that_is_not_granted() {
     let [hidden, shown] = [parent, child].map(|log| text(&sandbox.show(&log.id)["id"]));
     assert_eq!(sandbox.last_event()["task"], hidden);
     assert_has(&alice.row("trail"), json!({"action": "open", "task": null, "tasks": [shown]}));
+    let auditor = sandbox.keygen("auditor");
+    sandbox.ok(&format!("export --format bundle --tree {hidden} --to {auditor} --reason test --out b.tar --identity key"));
+    assert!(!alice.rows("trail --action export").is_empty());
+    assert!(!alice.ok("trail --json").contains(&hidden));
 }
 
 #[test]
