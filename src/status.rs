@@ -101,6 +101,8 @@ pub fn status(vault: &Vault, keyring: &Path) -> Result<Status> {
     const LAG: Duration = Duration::from_hours(6);
 
     let (store, charter, now) = (vault.store(), vault.charter()?, Time::now());
+    // Outside the snapshot, which the bookmarks of a running ingest would be ahead of.
+    let unrecorded = ingest::unrecorded(vault)?;
     let _snapshot = store.snapshot()?;
     let (head, _) = vault.signed_head(&charter)?;
     let unanchored =
@@ -140,7 +142,6 @@ pub fn status(vault: &Vault, keyring: &Path) -> Result<Status> {
         Ok(is_recent)
     })?;
 
-    let unrecorded = ingest::unrecorded(vault)?;
     let doomed = now.minus(
         Duration::from_hours(24).saturating_mul(
             u32::try_from(connect::claude_keeps_days().saturating_sub(WARNING_DAYS))

@@ -54,7 +54,9 @@ impl Pile {
 
 impl Drop for Pile {
     fn drop(&mut self) {
-        // A writer that has given up reports why.
-        let _ = self.writer.send(std::mem::take(&mut lock(&self.pieces).0));
+        // A writer that has given up reports why, and one that is panicking would wait for itself.
+        if !std::thread::panicking() {
+            let _ = self.writer.send(std::mem::take(&mut lock(&self.pieces).0));
+        }
     }
 }

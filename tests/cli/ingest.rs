@@ -60,6 +60,15 @@ fn an_archived_or_compressed_log_is_the_same_log() {
 }
 
 #[test]
+fn an_ingest_that_can_start_no_thread_ends() {
+    let sandbox = Sandbox::new();
+    sandbox.put(&sample::codex());
+    let run = Run::of(sandbox.command("ingest").env("RUST_MIN_STACK", (1_u64 << 50).to_string()));
+    assert_ne!(run.code, Some(0));
+    assert_has(&sandbox.row("ingest"), json!({"files_recorded": 2}));
+}
+
+#[test]
 fn an_older_database_that_is_put_back_gets_the_logs_again() {
     let (sandbox, logs) = (Sandbox::new(), sample::codex());
     let older = sandbox.read("vault/vault.db");
