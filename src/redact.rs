@@ -55,6 +55,12 @@ impl Clear {
         Self(address.to_string())
     }
 
+    /// Whether the two were made from different texts. Those that differ in how much was masked
+    /// may only have had different rules.
+    pub(crate) fn contradicts(&self, other: &Self) -> bool {
+        self != other && self.0.matches('[').count() == other.0.matches('[').count()
+    }
+
     /// The redacted text.
     pub fn as_str(&self) -> &str {
         &self.0

@@ -146,7 +146,7 @@ impl<'a> Drafter<'a> {
         let (mut key, text_id) = self.keys.assign(said);
         // A key knows only a text's length, so a summary is all that can show an edit which kept it.
         while let Some(Some(before)) = self.known.get(&key)
-            && self.summary(self.plain(at, said)).is_some_and(|now| was_edited(before, &now))
+            && self.summary(self.plain(at, said)).is_some_and(|now| before.contradicts(&now))
         {
             key = key.child("edited");
         }
@@ -255,12 +255,6 @@ pub(crate) fn is_provider_ciphertext(text: &str) -> bool {
     token.starts_with("gAAAAA")
         && token.len() >= SHORTEST
         && token.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_=".contains(&byte))
-}
-
-/// Summaries that differ in how much was masked may only have had different rules.
-fn was_edited(before: &Clear, now: &Clear) -> bool {
-    let marks = |summary: &Clear| summary.as_str().matches('[').count();
-    before != now && marks(before) == marks(now)
 }
 
 fn is_commit(text: &str) -> bool {

@@ -28,6 +28,8 @@ pub(super) struct Job {
     pub found: Found,
     pub metadata: Metadata,
     pub log: Box<Log>,
+    /// For a side file, when it was written.
+    pub written: Time,
     pub project: Arc<Project>,
     pub start: Start,
     /// The erasure that covers its earlier turns.
@@ -142,11 +144,13 @@ impl<'a> Planner<'a> {
                 None => self.project(&log)?,
             };
             assigned.insert(log.task.id, Arc::clone(&project));
-            let erasure = if any_erased { self.erasure(&found, &metadata, &log)? } else { None };
+            let written = written(&metadata, &log);
+            let erasure = if any_erased { self.erasure(&found, written, &log)? } else { None };
             jobs.push(Job {
                 found,
                 metadata,
                 log,
+                written,
                 project,
                 start,
                 erasure,
@@ -156,7 +160,7 @@ impl<'a> Planner<'a> {
         Ok(jobs)
     }
 
-    fn erasure(&self, found: &Found, metadata: &Metadata, log: &Log) -> Result<Option<Erasure>> {
+    fn erasure(&self, found: &Found, written: Time, log: &Log) -> Result<Option<Erasure>> {
         let mut kin = erased::kin(self.store, &opening(&found.path))?;
         kin.extend(log.session.as_ref().map(|session| session.id));
         let Some(erasure) = erased::covering(self.store, log.task.id, kin)? else {
@@ -165,7 +169,7 @@ impl<'a> Planner<'a> {
         if log.role != FileRole::Side {
             return Ok(Some(erasure));
         }
-        let is_old = erased::covers_side_file(self.store, erasure, log.file, modified(metadata))?;
+        let is_old = erased::covers_side_file(self.store, erasure, log.file, written)?;
         Ok(is_old.then_some(Erasure { until: Time::from_millis(i64::MAX), ..erasure }))
     }
 
@@ -218,8 +222,11 @@ fn log(identified: io::Result<Identified>, found: &Found, tally: &Tally<'_>) -> 
     None
 }
 
-pub(super) fn modified(metadata: &Metadata) -> Time {
-    metadata.modified().map_or_else(|_| Time::now(), Time::from)
+/// A copy has a new time, so one that holds messages is as old as the first of them.
+fn written(metadata: &Metadata, log: &Log) -> Time {
+    let saved = metadata.modified().map_or_else(|_| Time::now(), Time::from);
+    let said = log.observed.tasks.values().flat_map(|notes| &notes.messages).map(|(at, ..)| *at);
+    said.filter(|at| *at != Time::default()).fold(saved, Time::min)
 }
 
 fn restore(log: &mut Log, mark: &Bookmark) -> bool {

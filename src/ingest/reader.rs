@@ -11,7 +11,7 @@ use super::drafting::{Drafter, Known};
 use super::erased;
 use super::history::line_lengths;
 use super::pile::{Piece, Pile};
-use super::plan::{Job, Start, modified};
+use super::plan::{Job, Start};
 use super::progress::{Progress, Stretch};
 use super::report::Tally;
 use crate::error::{Error, Result};
@@ -189,7 +189,7 @@ impl<'a> Reader<'a> {
             offset: progress.offset,
             length: self.bytes.len() as u64,
             since: match log.role {
-                FileRole::Side => modified(&job.metadata),
+                FileRole::Side => job.written,
                 _ => stretch.since,
             },
             lines: line_lengths(&self.bytes),

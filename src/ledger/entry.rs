@@ -30,6 +30,11 @@ impl Entry {
         self.detail.as_ref()?.note.as_deref()
     }
 
+    /// The summary in its detail.
+    pub fn summary(&self) -> Option<&Clear> {
+        self.detail.as_ref()?.summary.as_ref()
+    }
+
     /// Whether it had free text, and has none now.
     pub fn lost_its_text(&self) -> bool {
         self.leaf.detail.is_some() && self.detail.is_none()

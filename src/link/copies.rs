@@ -17,11 +17,7 @@ pub(super) struct Distinct<'a> {
 }
 
 pub(super) fn distinct<'a>(mut copies: Vec<(&'a Entry, &'a MessageCopy)>) -> Vec<Distinct<'a>> {
-    if copies.iter().any(|(_, copy)| copy.aside) {
-        let own = copies.iter().filter(|(_, copy)| !copy.aside && copy.side != Side::Announced);
-        let own: HashSet<_> = own.map(|(_, copy)| copy.key).collect();
-        copies.retain(|(_, copy)| !copy.aside || !own.contains(&copy.key));
-    }
+    let disputed = drop_repeats_aside(&mut copies);
     let (announced, logged): (Vec<_>, Vec<_>) =
         copies.into_iter().partition(|(_, copy)| copy.side == Side::Announced);
     let mut texts = HashMap::<Id, u32>::new();
@@ -35,7 +31,7 @@ pub(super) fn distinct<'a>(mut copies: Vec<(&'a Entry, &'a MessageCopy)>) -> Vec
         .map(|(entry, copy)| Distinct {
             entry,
             copy: Cow::Borrowed(copy),
-            conflict: texts[&copy.coordinate] > 1,
+            conflict: texts[&copy.coordinate] > 1 || disputed.contains(&copy.key),
             is_logged: true,
         })
         .collect();
@@ -75,4 +71,21 @@ pub(super) fn distinct<'a>(mut copies: Vec<(&'a Entry, &'a MessageCopy)>) -> Vec
         }
     }
     distinct
+}
+
+/// Drops a side file's copies of what the log has too. Returns the keys of any that said otherwise.
+fn drop_repeats_aside(copies: &mut Vec<(&Entry, &MessageCopy)>) -> HashSet<Id> {
+    let mut disputed = HashSet::new();
+    if copies.iter().any(|(_, copy)| copy.aside) {
+        let own = copies.iter().filter(|(_, copy)| !copy.aside && copy.side != Side::Announced);
+        let own: HashMap<_, _> = own.map(|&(entry, copy)| (copy.key, entry)).collect();
+        copies.retain(|(entry, copy)| {
+            let Some(logged) = own.get(&copy.key).filter(|_| copy.aside) else { return true };
+            if logged.summary().zip(entry.summary()).is_some_and(|(a, b)| a.contradicts(b)) {
+                disputed.insert(copy.key);
+            }
+            false
+        });
+    }
+    disputed
 }

@@ -286,7 +286,7 @@ fn describe(
         refused: first.refused,
         state: shown.copy.state,
         hash: shown.copy.hash,
-        summary: shown.entry.detail.as_ref().and_then(|detail| detail.summary.clone()),
+        summary: shown.entry.summary().cloned(),
         handoff: shown.entry.detail.as_ref().and_then(|detail| detail.handoff.clone()),
         copies: Agreement::Single,
         inferred: halves().any(|half| half.inferred),

@@ -73,3 +73,26 @@ fn it_does_not_matter_whether_a_job_or_its_thread_is_read_first() {
     });
     assert_same(&found, &wanted, "in the opposite order");
 }
+
+#[test]
+fn a_job_that_words_a_message_otherwise_is_a_conflict() {
+    let [.., thread, job, _] = logs(|_| String::new());
+    let job = job.holding(String::from_utf8_lossy(&job.bytes).replace("Fix the", "Cut the"));
+    for order in [[&job, &thread], [&thread, &job]] {
+        let sandbox = Sandbox::new();
+        order.into_iter().for_each(|log| drop(sandbox.ingest(std::slice::from_ref(log))));
+        let messages = &sandbox.show(&thread.id)["messages"];
+        assert_has(&messages[0], json!({"summary": "Fix the rate.", "conflict": true}));
+        assert_has(&messages[1], json!({"summary": "Fixed.", "conflict": false}));
+    }
+}
+
+#[test]
+fn a_job_that_is_copied_in_after_an_erasure_brings_nothing_back() {
+    let [.., thread, job, _] = logs(|_| String::new());
+    let sandbox = Sandbox::with(std::slice::from_ref(&thread));
+    sandbox.ok(&format!("erase {} --reason test --identity key --yes", thread.id));
+    assert_has(&sandbox.ingest(&[job]), json!({"files_recorded": 1}));
+    assert!(!sandbox.leaks("the rate"));
+    assert_eq!(sandbox.sealed_rows(), 0);
+}
